@@ -1,0 +1,89 @@
+"""Run each solution top to bottom in a real kernel, offline, and measure time and memory.
+
+python benchmarks/lessons.py [LESSON ...]        (Linux and macOS)
+"""
+
+import sys
+import time
+from datetime import datetime
+from typing import NamedTuple
+
+from nbclient import NotebookClient
+from nbformat import NotebookNode
+from nbformat.v4 import new_code_cell
+
+from benchmarks.report import Report
+from helpers.kit.catalogue import CHECK_CALL
+from helpers.kit.paths import ROOT
+from helpers.tools.building import LessonFiles, find_lessons
+from helpers.tools.notebooks import code_cells
+
+MOST_SECONDS, MOST_GIGABYTES, MOST_CHECK_SECONDS = 60, 2, 1
+LONGER = {"08_odin_cifar10": 120}
+
+# The kernel's own messages go through ZeroMQ, which these events do not cover.
+FORBID_NETWORK = """
+import sys
+def _forbid(event, arguments):
+    if event in ("socket.connect", "socket.getaddrinfo"):
+        print("the lesson tried to use the network", file=sys.stderr)
+        raise OSError("no network")
+sys.addaudithook(_forbid)
+"""
+PEAK_BYTES = """
+import resource, sys
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+"""
+
+
+class Run(NamedTuple):
+    lesson: str
+    seconds: float
+    first_cell: float
+    slowest_cell: float
+    slowest_check: float
+    gigabytes: float
+    warnings: int
+
+
+def seconds_in(cell: NotebookNode) -> float:
+    start, end = (cell.metadata.execution[f"iopub.status.{each}"] for each in ("busy", "idle"))
+    return (datetime.fromisoformat(end) - datetime.fromisoformat(start)).total_seconds()
+
+
+def run(lesson: LessonFiles) -> Run:
+    notebook = lesson.solution()
+    cells, peak = code_cells(notebook), new_code_cell(PEAK_BYTES)
+    notebook.cells = [new_code_cell(FORBID_NETWORK), *cells, peak]
+    started = time.perf_counter()
+    NotebookClient(notebook, timeout=900, store_widget_state=False).execute()
+    return Run(
+        lesson.name,
+        time.perf_counter() - started,
+        next(seconds_in(cell) for cell in cells if "set_up()" in cell.source),
+        max(map(seconds_in, cells)),
+        max(seconds_in(cell) for cell in cells if CHECK_CALL.fullmatch(cell.source)),
+        int(peak.outputs[0].text) / 1e9,
+        sum(output.get("name") == "stderr" for cell in cells for output in cell.outputs),
+    )
+
+
+def main() -> None:
+    report = Report()
+    runs = [run(lesson) for lesson in find_lessons(ROOT, sys.argv[1:])]
+    times = ["Whole (s)", "First cell (s)", "Slowest cell (s)", "Slowest check (s)"]
+    report.table("Solutions", ["Lesson", *times, "Peak (GB)", "Warnings"], runs)
+    for each in runs:
+        limit = LONGER.get(each.lesson, MOST_SECONDS)
+        report.target(
+            each.seconds <= limit
+            and each.gigabytes <= MOST_GIGABYTES
+            and each.slowest_check < MOST_CHECK_SECONDS
+            and not each.warnings,
+            f"{each.lesson}: {limit} s, {MOST_GIGABYTES} GB, checks under a second, no warnings",
+        )
+    report.finish()
+
+
+if __name__ == "__main__":
+    main()

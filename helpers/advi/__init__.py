@@ -1,0 +1,1 @@
+"""The ADVI module: targets, figures and checks."""

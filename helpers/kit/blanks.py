@@ -1,0 +1,18 @@
+"""The line that stands in a lesson where an answer will go, and how to recognise its error."""
+
+from helpers.kit.catalogue import all_exercises
+
+
+def blank_statement(name: str) -> str:
+    return f'raise NotImplementedError("{name}")'
+
+
+def unstarted_exercise(error: BaseException) -> str | None:
+    """Return the exercise whose blank raised `error`, if one did."""
+    is_blank = isinstance(error, NotImplementedError) and str(error) in all_exercises()
+    return str(error) if is_blank else None
+
+
+def needs_message(name: str) -> str:
+    number = all_exercises()[name].number
+    return f"This cell needs exercise {number}, `{name}`. Finish it, or run solution({name})."

@@ -1,0 +1,34 @@
+"""Messages and small tables that read well in a notebook and in plain Python."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+
+@dataclass
+class Message:
+    markdown: str
+
+    def _repr_markdown_(self) -> str:
+        return self.markdown
+
+    def __repr__(self) -> str:
+        return self.markdown.replace("**", "")
+
+
+def say(markdown: str) -> None:
+    from IPython.display import display
+
+    display(Message(markdown))
+
+
+def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], digits: int = 3) -> None:
+    """Show rows under a header, with floats rounded to `digits` decimals."""
+
+    def line(values: Sequence[object]) -> str:
+        texts = [f"{each:.{digits}f}" if isinstance(each, float) else str(each) for each in values]
+        # A reader's file or column name must stay text.
+        escaped = [re.sub(r"[\\`*_\[\]<>|$&]", lambda m: f"&#{ord(m[0])};", text) for text in texts]
+        return f"| {' | '.join(' '.join(text.split()) for text in escaped)} |"
+
+    say("\n".join([line(header), "|:--" + "|--:" * (len(header) - 1) + "|", *map(line, rows)]))

@@ -1,0 +1,47 @@
+"""Accept a reader's own array, or say what is wrong with it."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from helpers.kit.errors import BadInput
+
+
+def as_table(
+    data: Any, *, min_rows: int = 2, min_columns: int = 1, dtype: torch.dtype = torch.float32
+) -> Tensor:
+    """Return an array, tensor, list or data frame as `(rows, columns)`, finite and not constant."""
+    cells = data.detach().cpu().numpy() if isinstance(data, Tensor) else data
+    try:
+        cells = np.asarray(cells)
+    except ValueError:
+        raise BadInput("The rows of the data do not all have the same length.") from None
+    if cells.ndim == 1:
+        cells = cells[:, None]
+    if cells.ndim != 2:
+        raise BadInput(f"The data should have rows and columns, but its shape is {cells.shape}.")
+    rows, columns = cells.shape
+    if rows < min_rows:
+        raise BadInput(f"The data has too few rows: {rows}, where this needs at least {min_rows}.")
+    if columns < min_columns:
+        raise BadInput(f"The data has {columns} column(s), where this needs {min_columns} or more.")
+    names = getattr(data, "columns", range(columns))
+    checked = [_numbers(column, name, dtype) for column, name in zip(cells.T, names, strict=True)]
+    return torch.stack(checked, dim=1)
+
+
+def _numbers(cells: np.ndarray, name: object, dtype: torch.dtype) -> Tensor:
+    try:
+        column = torch.tensor(cells.astype(np.float64)).to(dtype)
+    except (TypeError, ValueError) as error:
+        raise BadInput(f"Column {name!r} holds something that is not a number: {error}.") from None
+    if bad := (~column.isfinite()).nonzero().flatten().tolist():
+        raise BadInput(
+            f"Column {name!r} has {len(bad)} NaN or infinite value(s), the first in row {bad[0]}. "
+            "Drop or fill those rows."
+        )
+    if column.min() == column.max():
+        raise BadInput(f"Column {name!r} is constant, so it carries no information. Drop it.")
+    return column

@@ -1,0 +1,112 @@
+"""The one training loop: a progress bar, a live picture, and a safe stop."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+from IPython import get_ipython
+from IPython.display import DisplayHandle
+from torch import Tensor
+from torch.optim import Optimizer
+from torch.optim.lr_scheduler import LRScheduler
+from tqdm.auto import tqdm
+
+from helpers.kit.errors import BadInput, Diverged
+from helpers.kit.output import say
+from helpers.kit.picture import Picture
+from helpers.kit.randomness import seeded
+
+# Given the losses so far, update a picture and return it.
+Watch = Callable[[Sequence[float]], Picture]
+
+SHORTEST_PAUSE_SECONDS = 0.1
+TRAINING_PER_DRAWING = 9  # drawing may take a tenth of the time
+
+
+def train(
+    loss: Callable[[], Tensor],
+    optimizer: Optimizer,
+    steps: int,
+    *,
+    schedule: LRScheduler | None = None,
+    clip: float | None = None,
+    watch: Watch | None = None,
+    advice: str = "Lower the learning rate.",
+) -> list[float]:
+    """Take `steps` steps down `loss()`, and return the losses.
+
+    `clip` caps the gradient's norm. An interrupt ends training early and keeps the model. A loss
+    that is not finite raises Diverged, with `advice` on what to change.
+    """
+    if steps < 1:
+        raise BadInput(f"Training needs at least one step, not {steps}.")
+    parameters = [each for group in optimizer.param_groups for each in group["params"]]
+    in_notebook = get_ipython() is not None
+    screen = _Screen(watch) if watch and in_notebook else None
+    losses: list[float] = []
+    try:
+        with tqdm(total=steps, delay=0.5, leave=False, disable=not in_notebook) as bar:
+            for step in range(1, steps + 1):
+                for parameter in parameters:
+                    parameter.grad = None
+                value = loss()
+                if not math.isfinite(number := value.item()):
+                    raise Diverged(f"The loss became {number} at step {step}. {advice}")
+                value.backward()
+                if clip is not None:
+                    torch.nn.utils.clip_grad_norm_(parameters, clip, foreach=True)
+                optimizer.step()
+                if schedule:
+                    schedule.step()
+                losses.append(number)
+                bar.update()
+                if screen and screen.is_due():
+                    screen.draw(losses)
+    except KeyboardInterrupt:
+        say(f"Stopped after {len(losses)} of {steps} steps. The model keeps what it has learnt.")
+    if screen and losses:
+        screen.draw(losses)
+    return losses
+
+
+class _Screen:
+    """One output that is replaced with each new frame."""
+
+    def __init__(self, watch: Watch) -> None:
+        self.watch = watch
+        self.handle: DisplayHandle | None = None
+        self.next_frame = 0.0
+
+    def is_due(self) -> bool:
+        return time.perf_counter() >= self.next_frame
+
+    def draw(self, losses: Sequence[float]) -> None:
+        started = time.perf_counter()
+        # How often we draw depends on the machine, so drawing must not use up random numbers.
+        with seeded(0), torch.no_grad():
+            picture = self.watch(losses)
+        if self.handle is None:
+            self.handle = DisplayHandle()
+            self.handle.display(picture)
+            cost = 0.0  # the first frame also draws the background
+        else:
+            self.handle.update(picture)
+            cost = time.perf_counter() - started
+        pause = max(SHORTEST_PAUSE_SECONDS, TRAINING_PER_DRAWING * cost)
+        self.next_frame = time.perf_counter() + pause
+
+
+class LossCurve(Picture):
+    """The plainest thing to watch: `train(..., watch=LossCurve(steps, limits).show)`."""
+
+    def __init__(self, steps: int, limits: tuple[float, float], label: str = "loss") -> None:
+        super().__init__(f"The {label} at each training step.", size=(6.0, 2.6))
+        (axes,) = self.axes
+        axes.set(xlim=(0, steps), ylim=limits, xlabel="step", ylabel=label)
+        self.curve = self.moving(axes.plot([], [], linewidth=1)[0])
+
+    def show(self, losses: Sequence[float]) -> Picture:
+        self.curve.set_data(np.arange(1, len(losses) + 1), losses)
+        return self

@@ -1,0 +1,1 @@
+"""The ODIN module: classifiers, outliers, figures and checks."""

@@ -1,0 +1,1 @@
+"""The start lesson: Monte Carlo, log space and autograd."""

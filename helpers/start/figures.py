@@ -1,0 +1,97 @@
+"""Figures for 00_start."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+from torch.distributions import Normal, kl_divergence
+
+from helpers.kit.picture import Picture
+from helpers.kit.style import GREY, INK, MODEL, TRUTH
+
+MODULES = [
+    ("a formula up to a constant,\nbut no samples", "ADVI\nlessons 1 and 2", "a posterior"),
+    (
+        "samples,\nbut no formula",
+        "Continuous flows\nlessons 3 and 4",
+        "an exact density\nand a sampler",
+    ),
+    (
+        "several variables",
+        "Neural copulas\nlessons 5 and 6",
+        "their dependence alone;\nmutual information; new data",
+    ),
+    ("a trained classifier", "ODIN\nlessons 7 and 8", "whether an input\nis foreign to it"),
+    ("all four", "Capstone\nlesson 9", "which one to reach for"),
+]
+
+
+def course_map() -> Picture:
+    routes = [f"From {have}, {name} gives {get}." for have, name, get in MODULES]
+    picture = Picture(" ".join(routes).replace("\n", " "), size=(8.6, 3.6))
+    (axes,) = picture.axes
+    axes.set(xlim=(-0.5, 2.5), ylim=(len(MODULES) - 0.5, -1))
+    axes.set_axis_off()
+    for column, heading in enumerate(["You have", "You learn", "You get"]):
+        axes.text(column, -0.75, heading, ha="center", va="center", weight="bold", size=11)
+    for row, (have, name, get) in enumerate(MODULES):
+        axes.barh(row, 0.6, 0.82, left=0.7, color=TRUTH)
+        for column, (text, colour) in enumerate([(have, INK), (name, "white"), (get, INK)]):
+            axes.text(column, row, text, ha="center", va="center", color=colour)
+        for start in (0.45, 1.35):
+            arrow = {"arrowstyle": "->", "color": GREY}
+            axes.annotate("", (start + 0.2, row), (start, row), arrowprops=arrow)
+    return picture
+
+
+class KLPicture(Picture):
+    def __init__(self, p: Normal, draw_counts: Sequence[int]) -> None:
+        super().__init__(
+            "Left: two normal densities, p and q, with draws from q. Right: the error of the "
+            "estimated KL divergence, with a bar of two standard errors that shrinks with more draws.",
+            panels=2,
+        )
+        self.p, self.grid = p, torch.linspace(-5, 5, 200)
+        left, right = self.axes
+        left.set(xlim=(-5, 5), ylim=(-0.08, 1.4), xlabel="z", ylabel="density")
+        left.plot(self.grid, p.log_prob(self.grid).exp(), color=TRUTH, label="p")
+        self.density = self.moving(left.plot([], [], color=MODEL, label="q and its draws")[0])
+        self.draws = self.moving(left.plot([], [], "|", color=MODEL, alpha=0.5)[0])
+        right.set(xscale="log", xlim=(draw_counts[0] / 2, draw_counts[-1] * 2), ylim=(-1, 1))
+        right.set(xlabel="draws", ylabel="estimate − exact KL (nats)")
+        right.axhline(0, color=GREY, linewidth=1)
+        (bar,) = right.plot([], [], "o-", color=INK, markevery=[1], label="± 2 standard errors")
+        self.bar, self.numbers = self.moving(bar), self.readout(right)
+        self.legend()
+
+    def show(self, q: Normal, z: Tensor, estimate: Tensor, error: Tensor) -> None:
+        exact, shown = kl_divergence(q, self.p), z[:300]
+        self.density.set_data(self.grid, q.log_prob(self.grid).exp())
+        self.draws.set_data(shown, torch.full_like(shown, -0.04))
+        self.bar.set_data([len(z)] * 3, estimate - exact + error * torch.tensor([-2, 0, 2]))
+        self.numbers.set_text(f"{estimate:.3f} ± {error:.3f}, exact {exact:.3f}")
+
+
+class ClimbPicture(Picture):
+    def __init__(self, log_density: Callable[[Tensor], Tensor]) -> None:
+        super().__init__(
+            "Contours of a density with two bumps, and a grid of points, each with a line along "
+            "the gradient of the log-density. The lines point to the nearer peak.",
+            size=(6.0, 4.0),
+        )
+        (axes,) = self.axes
+        x, y = torch.linspace(-3.6, 3.6, 90), torch.linspace(-2.3, 2.3, 60)
+        density = log_density(torch.cartesian_prod(x, y)).exp().view(len(x), len(y))
+        axes.contour(x, y, density.T, levels=6, colors=TRUTH, linewidths=1)
+        axes.set(xlabel="$x_1$", ylabel="$x_2$", aspect="equal")
+        axes.plot([], [], color=TRUTH, linewidth=1, label="density")
+        self.lines = self.moving(axes.plot([], [], color=INK, linewidth=1, label="gradient")[0])
+        self.points = self.moving(axes.plot([], [], "o", color=MODEL, ms=4, label="points")[0])
+        self.legend()
+
+    def show(self, points: Tensor, gradient: Tensor) -> None:
+        # One line broken by NaNs draws far faster than a hundred arrows.
+        gaps = torch.full_like(points, torch.nan)
+        strokes = torch.stack([points, points + 0.08 * gradient, gaps], dim=1).flatten(0, 1)
+        self.lines.set_data(*strokes.T)
+        self.points.set_data(*points.T)

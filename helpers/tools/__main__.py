@@ -1,0 +1,4 @@
+from helpers.tools.cli import app
+
+if __name__ == "__main__":
+    app(prog_name="course")

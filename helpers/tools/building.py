@@ -1,0 +1,95 @@
+"""Work out what `lessons/` and the stored solutions should hold, given `solutions/*.py`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from nbformat import NotebookNode
+
+from helpers.kit.errors import CourseError
+from helpers.tools import notebooks
+from helpers.tools.blanking import blank_answers
+
+
+@dataclass(frozen=True)
+class LessonFiles:
+    root: Path
+    name: str
+
+    def path(self, folder: str, suffix: str) -> Path:
+        return self.root / folder / f"{self.name}{suffix}"
+
+    def solution(self) -> NotebookNode:
+        return notebooks.from_source(self.path("solutions", ".py").read_text("utf-8"), self.name)
+
+    def lesson(self) -> NotebookNode:
+        source = self.path("solutions", ".py").read_text("utf-8")
+        return notebooks.from_source(blank_answers(source, f"solutions/{self.name}.py"), self.name)
+
+    def stored_solution(self) -> NotebookNode | None:
+        """Return today's solution with the stored outputs, or None if its code has changed."""
+        path = self.path("solutions", ".ipynb")
+        if not path.exists():
+            return None
+        solution = self.solution()
+        cells, stored = notebooks.code_cells(solution), notebooks.code_cells(notebooks.read(path))
+        if [cell.source for cell in cells] != [cell.source for cell in stored]:
+            return None
+        for cell, old in zip(cells, stored, strict=True):
+            cell.outputs, cell.execution_count = old.outputs, old.execution_count
+        return solution if all(cell.execution_count for cell in cells) else None
+
+    def outdated(self) -> dict[Path, str]:
+        """Return the new text of each generated file that differs from it."""
+        lesson = self.lesson()
+        wanted = {
+            self.path("lessons", ".ipynb"): notebooks.to_json(lesson),
+            self.path("lessons", ".py"): notebooks.to_source(lesson),
+        }
+        if solution := self.stored_solution():
+            wanted[self.path("solutions", ".ipynb")] = notebooks.to_json(solution)
+        return {
+            path: text
+            for path, text in wanted.items()
+            if not path.exists() or path.read_bytes() != text.encode()
+        }
+
+    def edited_by_hand(self) -> list[Path]:
+        """Return the lesson files whose cells are not those of this build or the last."""
+        notebook_path, script_path = self.path("lessons", ".ipynb"), self.path("lessons", ".py")
+        found = {}
+        generated: set[str | None] = {notebooks.fingerprint(self.lesson())}
+        if notebook_path.exists():
+            found[notebook_path] = notebooks.read(notebook_path)
+            generated.add(notebooks.fingerprint_when_built(found[notebook_path]))
+        if script_path.exists():
+            found[script_path] = notebooks.from_source(script_path.read_text("utf-8"), self.name)
+        return [
+            path for path, each in found.items() if notebooks.fingerprint(each) not in generated
+        ]
+
+
+def find_lessons(root: Path, wanted: list[str]) -> list[LessonFiles]:
+    """Return the lessons whose names start with one of `wanted`, or all of them."""
+    names = sorted(path.stem for path in (root / "solutions").glob("[0-9]*.py"))
+    chosen = set()
+    for start in wanted or [""]:
+        matches = [start] if start in names else [name for name in names if name.startswith(start)]
+        if not matches:
+            raise CourseError(f"No lesson is called {start}. There are: {', '.join(names)}.")
+        chosen.update(matches)
+    return [LessonFiles(root, name) for name in sorted(chosen)]
+
+
+def build(lessons: list[LessonFiles]) -> list[Path]:
+    """Write what is outdated and return it. Write nothing if that would cost someone an answer."""
+    if edited := [path for lesson in lessons for path in lesson.edited_by_hand()]:
+        raise CourseError(
+            "Nothing was written, because these files hold answers or other edits:\n"
+            + "".join(f"  {path}\n" for path in edited)
+            + "Move them out of lessons/ to keep them (or delete them), then build again."
+        )
+    outdated = {path: text for lesson in lessons for path, text in lesson.outdated().items()}
+    for path, text in outdated.items():
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(text.encode())
+    return list(outdated)

@@ -1,0 +1,37 @@
+"""Wrong and differently right answers, gathered from every `tests/TOPIC/answers*.py`."""
+
+import importlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Attempt:
+    exercise: str
+    definition: Callable
+    message: str | None  # what the diagnosis must contain; None for a right answer
+
+    def __str__(self):
+        return f"{self.exercise}-{self.definition.__name__}"
+
+
+_attempts = []
+
+
+def wrong(exercise, message):
+    def register(definition):
+        _attempts.append(Attempt(exercise, definition, message))
+        return definition
+
+    return register
+
+
+def right(exercise):
+    return wrong(exercise, None)
+
+
+def all_attempts():
+    for path in sorted(Path(__file__).parent.glob("*/answers*.py")):
+        importlib.import_module(f"tests.{path.parent.name}.{path.stem}")
+    return list(_attempts)

@@ -1,0 +1,32 @@
+"""Runs inside a solution's kernel, after its last cell: moves every control to its ends."""
+
+import itertools
+
+from helpers.kit.explorer import Explorer
+
+
+def ends(control):
+    if hasattr(control, "options"):
+        values = list(control._options_values)
+        return [values[0], values[-1]] if hasattr(control, "orientation") else values
+    if hasattr(control, "base"):
+        return [control.base**control.min, control.base**control.max]
+    return [control.min, control.max]
+
+
+def sweep(namespace):
+    explorers = {name: each for name, each in namespace.items() if isinstance(each, Explorer)}
+    assert explorers, "the lesson has no explorer"
+    for name, explorer in explorers.items():
+        controls = list(explorer.controls.values())
+        starts = [control.value for control in controls]
+        for control, start in zip(controls, starts, strict=True):
+            frames = {bytes(explorer.image.value)}
+            for value in ends(control):
+                control.value = value
+                frames.add(bytes(explorer.image.value))
+            assert len(frames) > 1, f"{name}: `{control.description}` does not change the picture"
+            control.value = start
+        for corner in itertools.product(*map(ends, controls)):
+            for control, value in zip(controls, corner, strict=True):
+                control.value = value
