@@ -1,0 +1,1 @@
+"""Continuous normalizing flows: lessons 3 and 4."""

@@ -1,0 +1,64 @@
+"""Pieces that the flow figures share."""
+
+import torch
+from matplotlib.axes import Axes
+from matplotlib.image import AxesImage
+from matplotlib.lines import Line2D
+from torch import Tensor
+
+from helpers.cnf.grids import Grid
+
+
+def square_axes(axes: Axes, reach: float, title: str = "", symbol: str = "x") -> None:
+    axes.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal", title=title)
+    axes.set(xlabel=f"${symbol}_1$", ylabel=f"${symbol}_2$")
+
+
+def as_image(grid: Grid, values: Tensor) -> Tensor:
+    """Arrange values at the grid's points in rows of equal height, the lowest first."""
+    return values.detach().view(grid.side, grid.side).T
+
+
+class DensityImage:
+    """A density on a grid. Colour follows its square root, so that faint lobes show."""
+
+    def __init__(self, axes: Axes, grid: Grid, peak: float, density: Tensor | None = None) -> None:
+        self.grid = grid
+        self.image: AxesImage = axes.imshow(
+            torch.zeros(grid.side, grid.side),
+            extent=(-grid.reach, grid.reach, -grid.reach, grid.reach),
+            origin="lower",
+            vmin=0,
+            vmax=peak**0.5,
+            interpolation="nearest",
+            interpolation_stage="rgba",  # colours the few cells, not the many pixels
+        )
+        if density is not None:
+            self.show(density)
+
+    def show(self, density: Tensor) -> None:
+        self.image.set_data(as_image(self.grid, density.sqrt()).numpy())
+
+
+def dots(axes: Axes, colour: str, label: str | None = None, size: float = 2.0) -> Line2D:
+    """Return an empty cloud of points."""
+    return axes.plot([], [], "o", color=colour, ms=size, mew=0, label=label)[0]
+
+
+def set_strokes(line: Line2D, strokes: Tensor) -> None:
+    """Draw (strokes, points, 2) as one line broken by NaNs, which is far faster than many."""
+    gaps = torch.full_like(strokes[:, :1], torch.nan)
+    line.set_data(*torch.cat([strokes, gaps], dim=1).flatten(0, 1).detach().T.numpy())
+
+
+def set_arrows(line: Line2D, tails: Tensor, vectors: Tensor) -> None:
+    tips, across = tails + vectors, vectors.flip(1) * torch.tensor([-0.18, 0.18])
+    neck = tips - 0.35 * vectors
+    set_strokes(line, torch.stack([tails, tips, neck + across, tips, neck - across], dim=1))
+
+
+def set_histogram(line: Line2D, values: Tensor, low: float, high: float, bins: int = 60) -> None:
+    """Draw the outline of a histogram, scaled as a density."""
+    edges = torch.linspace(low, high, bins + 1)
+    heights = values.detach().histc(bins, low, high) * bins / (len(values) * (high - low))
+    line.set_data(edges.repeat_interleave(2)[1:-1].numpy(), heights.repeat_interleave(2).numpy())
