@@ -32,7 +32,6 @@ from helpers.start import figures
 set_up()
 figures.course_map()
 
-
 # %% [markdown]
 # *The map of the course.* Each row starts from something that you have and ends with something
 # that you want. The four modules are independent, so after this lesson you can take them in any
@@ -60,6 +59,7 @@ figures.course_map()
 #
 # 1. Replace the line `raise NotImplementedError(...)` with your code, and run the cell.
 # 2. Run the `check` below it. Try it now, before you write anything, to see what it says.
+
 
 # %%
 def monte_carlo_mean(values: Tensor) -> tuple[Tensor, Tensor]:
@@ -142,7 +142,6 @@ repeats = [monte_carlo_mean(q.log_prob(z) - p.log_prob(z)) for z in q.sample((20
 covered = sum(bool(abs(mean - exact_kl) < 2 * error) for mean, error in repeats) / len(repeats)
 confirm(0.93 < covered < 0.975, f"two standard errors cover the truth in {covered:.1%} of repeats.")
 
-
 # %% [markdown]
 # ## Numbers too small to hold
 #
@@ -159,6 +158,7 @@ confirm(0.93 < covered < 0.975, f"two standard errors cover the truth in {covere
 #
 # The largest term of the new sum is exactly 1, so the sum can neither vanish nor overflow. Your
 # function must work for $\ell_i$ near $\pm 900$, and when some (but not all) are $-\infty$.
+
 
 # %%
 def log_mean_exp(log_weights: Tensor) -> Tensor:
@@ -191,7 +191,6 @@ gap = log_mean_exp(log_weights) - log_weights.mean()
 confirm(abs(log_mean_exp(log_weights) + 900) < 0.03, "your function recovers log Z = −900.")
 confirm(abs(gap - 0.81) < 0.1, f"the mean of the logs is {gap:.2f} lower, close to KL(q ‖ p).")
 
-
 # %% [markdown]
 # The direct route gives $-\infty$, and yours gives the right answer. The mean of the logs falls
 # short by about 0.81, the KL that we met above for a $q$ twice as wide as $p$. That is no accident:
@@ -219,6 +218,7 @@ confirm(abs(gap - 0.81) < 0.1, f"the mean of the logs is {gap:.2f} lower, close 
 # `x` arrives as a plain tensor and must stay one, so record on `x.detach()`: a second handle on the
 # same numbers. If `f` is a network, leave no gradient on its weights.
 
+
 # %%
 def input_gradient(f: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
     """Return the gradient of `f` at each row of `x`, shape (n, d). `f` maps (n, d) to (n,)."""
@@ -229,12 +229,12 @@ def input_gradient(f: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
 # %%
 check(input_gradient)
 
-
 # %% [markdown]
 # The gradient of a log-density points towards more probable places. Below, a grid of points climbs
 # the log-density of two bumps, in small steps along your gradient.
 #
 # **Predict:** after many steps, will the points look like samples from the density?
+
 
 # %%
 def two_bumps(x: Tensor) -> Tensor:

@@ -21,6 +21,7 @@ from helpers.kit.randomness import seeded
 # Given the losses so far, update a picture and return it.
 Watch = Callable[[Sequence[float]], Picture]
 
+BAR_AFTER_SECONDS = 0.5  # so that a quick fit inside an explorer makes no widgets
 SHORTEST_PAUSE_SECONDS = 0.1
 TRAINING_PER_DRAWING = 9  # drawing may take a tenth of the time
 
@@ -33,12 +34,14 @@ def train(
     schedule: LRScheduler | None = None,
     clip: float | None = None,
     watch: Watch | None = None,
+    slow_to: float = 0.0,
     advice: str = "Lower the learning rate.",
 ) -> list[float]:
     """Take `steps` steps down `loss()`, and return the losses.
 
     `clip` caps the gradient's norm. An interrupt ends training early and keeps the model. A loss
-    that is not finite raises Diverged, with `advice` on what to change.
+    that is not finite raises Diverged, with `advice` on what to change. `slow_to` stretches a
+    watched run to that many seconds, for one that would be over before anyone could see it.
     """
     if steps < 1:
         raise BadInput(f"Training needs at least one step, not {steps}.")
@@ -46,26 +49,37 @@ def train(
     in_notebook = get_ipython() is not None
     screen = _Screen(watch) if watch and in_notebook else None
     losses: list[float] = []
+    bar, started = None, time.perf_counter()
     try:
-        with tqdm(total=steps, delay=0.5, leave=False, disable=not in_notebook) as bar:
-            for step in range(1, steps + 1):
-                for parameter in parameters:
-                    parameter.grad = None
-                value = loss()
-                if not math.isfinite(number := value.item()):
-                    raise Diverged(f"The loss became {number} at step {step}. {advice}")
-                value.backward()
-                if clip is not None:
-                    torch.nn.utils.clip_grad_norm_(parameters, clip, foreach=True)
-                optimizer.step()
-                if schedule:
-                    schedule.step()
-                losses.append(number)
+        for step in range(1, steps + 1):
+            for parameter in parameters:
+                parameter.grad = None
+            value = loss()
+            if not math.isfinite(number := value.item()):
+                raise Diverged(f"The loss became {number} at step {step}. {advice}")
+            value.backward()
+            if clip is not None:
+                torch.nn.utils.clip_grad_norm_(parameters, clip, foreach=True)
+            optimizer.step()
+            if schedule:
+                schedule.step()
+            losses.append(number)
+
+            elapsed = time.perf_counter() - started
+            if bar is not None:
                 bar.update()
-                if screen and screen.is_due():
+            elif in_notebook and elapsed > BAR_AFTER_SECONDS:
+                bar = tqdm(total=steps, initial=step, leave=False)
+            if screen:
+                if (early := slow_to * step / steps - elapsed) > 0:
+                    time.sleep(early)
+                if screen.is_due():
                     screen.draw(losses)
     except KeyboardInterrupt:
         say(f"Stopped after {len(losses)} of {steps} steps. The model keeps what it has learnt.")
+    finally:
+        if bar is not None:
+            bar.close()
     if screen and losses:
         screen.draw(losses)
     return losses

@@ -11,6 +11,8 @@ from nbformat import NotebookNode
 from helpers.kit.errors import CourseError
 
 KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
+# The second is how Jupytext remembers blank lines, without which a pair would not match exactly.
+KEPT_METADATA = ("tags", "lines_to_next_cell")
 
 
 def from_source(source: str, lesson: str) -> NotebookNode:
@@ -18,7 +20,7 @@ def from_source(source: str, lesson: str) -> NotebookNode:
     notebook = jupytext.reads(source, "py:percent")
     for number, cell in enumerate(notebook.cells):
         cell.id = f"cell-{number:03d}"
-        cell.metadata = {"tags": cell.metadata.tags} if "tags" in cell.metadata else {}
+        cell.metadata = {key: cell.metadata[key] for key in KEPT_METADATA if key in cell.metadata}
     notebook.nbformat_minor = 5
     notebook.metadata = {
         "course": {"lesson": lesson, "fingerprint": fingerprint(notebook)},

@@ -1,0 +1,38 @@
+# A CPU-only environment, with the dependencies of pyproject.toml and its `test` extra.
+#   conda env create -f environment.yml && conda activate densities-and-doubt && course lab
+name: densities-and-doubt
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11,<3.14
+  - ipykernel>=6.17
+  - ipython>=7.34
+  - ipywidgets>=7.7.1
+  - jinja2>=3.1
+  - jupyterlab>=4.2
+  - jupytext>=1.18
+  - matplotlib-base>=3.10
+  - nbclient>=0.10
+  - nbformat>=5.10
+  - nbval>=0.11
+  - numpy>=2.0
+  - pillow>=11.0
+  - pooch>=1.8
+  - psutil>=5.9
+  - safetensors>=0.4
+  - scikit-learn>=1.6
+  - scipy>=1.14
+  - pytorch-cpu>=2.6
+  - torchdiffeq>=0.2.2
+  - torchvision>=0.21
+  - tqdm>=4.66
+  - typer>=0.15
+  - hypothesis>=6.100
+  - mypy>=1.14
+  - pytest>=8.3
+  - pytest-xdist>=3.6
+  - ruff>=0.9
+  - pip
+  - pip:
+      - --editable .[test]

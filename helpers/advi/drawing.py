@@ -1,0 +1,26 @@
+"""Shapes that several ADVI figures draw."""
+
+import math
+
+import torch
+from torch import Tensor
+
+
+def broken_line(pieces: Tensor) -> Tensor:
+    """Join (pieces, points, 2) into rows x and y with NaN gaps: one artist draws fastest."""
+    gaps = torch.full_like(pieces[:, :1], torch.nan)
+    return torch.cat([pieces, gaps], dim=1).flatten(0, 1).T
+
+
+def ellipses(mean: Tensor, scale: Tensor, radii: tuple[float, ...] = (1.0, 2.0)) -> Tensor:
+    """Return contours of the 2-D Gaussian `mean + scale @ noise`, as a broken line."""
+    angle = torch.linspace(0, 2 * math.pi, 80)
+    outline = torch.stack([angle.cos(), angle.sin()], dim=1) @ scale.T
+    return broken_line(mean + torch.tensor(radii)[:, None, None] * outline)
+
+
+def histogram(values: Tensor, low: float, high: float, bins: int = 60) -> tuple[Tensor, Tensor]:
+    """Return the outline of a histogram, as x and the share of `values` in each bin."""
+    shares = values.histc(bins, low, high) / len(values)
+    edges = torch.linspace(low, high, bins + 1).repeat_interleave(2)
+    return edges, torch.nn.functional.pad(shares.repeat_interleave(2), (1, 1))

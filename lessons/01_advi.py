@@ -1,0 +1,730 @@
+# %% [markdown]
+# # 1. ADVI: inference by gradient ascent
+#
+# **We can evaluate a density, up to a constant. How do we draw from it?** This is the daily problem
+# of Bayesian statistics. Given data $D$, what we should believe about some unknowns $z$ is the
+# **posterior**
+#
+# $$p(z \mid D) = \frac{p(D \mid z)\, p(z)}{Z}, \qquad Z = \int p(D \mid z)\, p(z)\, dz .$$
+#
+# The numerator, likelihood times prior, is a few lines of code. The **evidence** $Z$ is an integral
+# over every unknown at once, and is usually out of reach. *Automatic differentiation variational
+# inference* (ADVI) goes around it: take a Gaussian, and move and stretch it by gradient ascent until
+# it is as close to the posterior as it can get.
+#
+# In this lesson you will:
+#
+# - derive the ELBO, a measure of closeness that needs no $Z$, and maximise it;
+# - measure why the way we differentiate a random draw matters;
+# - see the fit come out too narrow, find out why, and cure it;
+# - watch an ordinary optimiser blow up on this problem.
+#
+# **You need** lesson 0. **Time:** 75 minutes.
+
+# %%
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.quasirandom import SobolEngine
+
+from helpers import check, confirm, hint, progress, reference, set_up, solution
+from helpers.advi import funnel, funnel_figures
+from helpers.kit.controls import slider, step_slider
+from helpers.kit.errors import Diverged
+from helpers.kit.explorer import explore
+from helpers.kit.output import show_table
+from helpers.kit.training import train
+
+input_gradient = reference("input_gradient")  # from lesson 0
+
+set_up()
+funnel_figures.destination()
+
+# %% [markdown]
+# *Where we will end.* The blue contours are our target. On the left is the best Gaussian, which you
+# will find. On the right is what the same method gives after one change of coordinates.
+#
+# ## The target: a funnel
+#
+# Suppose that we are unsure of a quantity $x$, and also unsure of its scale $e^y$:
+#
+# $$y \sim \mathcal N(0, \sigma^2), \qquad x \mid y \sim \mathcal N\big(0, (e^y)^2\big),
+# \qquad \sigma = 1.35 .$$
+#
+# Where $y$ is large, $x$ spreads widely. Where $y$ is small, $x$ is squeezed into a thin neck. This
+# is Neal's **funnel**, and it turns up in any model that learns a scale. It makes a good first target
+# because it is hard for a Gaussian, and yet we know every answer exactly.
+#
+# ### Exercise 1.1: the funnel's log-density (7 minutes)
+#
+# A normal with mean $m$ and standard deviation $s$ has the log-density
+#
+# $$\log \mathcal N(v;\, m, s^2) = -\frac12 \Big(\frac{v - m}{s}\Big)^2 - \log s - \frac12 \log 2\pi ,$$
+#
+# and $\log p(x, y) = \log p(y) + \log p(x \mid y)$. Keep all the constants, so that $Z = 1$. We will
+# differentiate your function, so use torch operations on `z`. In this and every exercise you may also
+# use `torch.distributions`.
+
+# %%
+SIGMA = 1.35
+LogDensity = Callable[[Tensor], Tensor]  # maps n points, shape (n, d), to n values, shape (n,)
+
+
+# %%
+def funnel_log_density(z: Tensor) -> Tensor:
+    """Return log p(x, y), shape (n,), where x is `z[:, 0]` and y is `z[:, 1]`."""
+    # YOUR CODE: about four lines
+    raise NotImplementedError("funnel_log_density")
+
+
+# %%
+check(funnel_log_density)
+
+# %% [markdown]
+# From here on we pretend that this function is all we have. The method may evaluate it and
+# differentiate it, and nothing else.
+#
+# ## The approximation: a Gaussian that we can move
+#
+# Our stand-in for the target is a Gaussian $q$ with independent coordinates, known as a **diagonal**
+# or **mean-field** Gaussian. In $d$ dimensions it has a mean $m_j$ and a standard deviation $s_j$ for
+# each coordinate $j$. We store $\log s$, so that no step of an optimiser can make $s$ negative.
+#
+# We will need to know how a draw from $q$ changes when $m$ and $s$ do. That sounds impossible, since a
+# draw is random. The **reparameterisation trick** draws the randomness first, from a distribution
+# with no parameters, and then shifts and scales it:
+#
+# $$\varepsilon \sim \mathcal N(0, I), \qquad z = m + s \odot \varepsilon ,$$
+#
+# where $\odot$ multiplies coordinate by coordinate. With $\varepsilon$ held still, $z$ is an ordinary
+# function of $m$ and $s$, and autograd can differentiate it.
+#
+# ### Exercise 1.2: draws that carry gradients (5 minutes)
+#
+# Every draw and every coordinate needs noise of its own, and so does every call.
+
+
+# %%
+def diag_gaussian_sample(mean: Tensor, log_std: Tensor, n: int) -> Tensor:
+    """Return n draws, shape (n, d), differentiable in `mean` and `log_std`, both of shape (d,)."""
+    # YOUR CODE: two lines; `torch.randn(..., dtype=mean.dtype)` gives the noise
+    raise NotImplementedError("diag_gaussian_sample")
+
+
+# %%
+check(diag_gaussian_sample)
+
+# %% [markdown]
+# ### Exercise 1.3: the density of $q$ (5 minutes)
+#
+# Independent coordinates multiply, so their log-densities add:
+#
+# $$\log q(z) = \sum_{j=1}^d \Big[ -\frac12 \Big(\frac{z_j - m_j}{s_j}\Big)^2
+# - \log s_j - \frac12 \log 2\pi \Big] .$$
+#
+# Stay in log space, so that a point far from the mean gets a finite answer.
+
+
+# %%
+def diag_gaussian_log_prob(z: Tensor, mean: Tensor, log_std: Tensor) -> Tensor:
+    """Return log q at each row of `z`: (n, d) to (n,), differentiable in all three arguments."""
+    # YOUR CODE: two or three lines
+    raise NotImplementedError("diag_gaussian_log_prob")
+
+
+# %%
+check(diag_gaussian_log_prob)
+
+# %% [markdown]
+# ## The objective: the ELBO
+#
+# Write $\tilde p$ for the function that we can evaluate, and $p = \tilde p / Z$ for the density that
+# we want. We would like to minimise $\mathrm{KL}(q \,\|\, p)$. It seems to need $Z$, but look at
+# where $Z$ goes:
+#
+# $$\begin{aligned}
+# \mathrm{KL}(q \,\|\, p) &= \mathbb{E}_q\big[\log q(z) - \log \tilde p(z) + \log Z\big] \\
+# &= \log Z - \underbrace{\mathbb{E}_q\big[\log \tilde p(z) - \log q(z)\big]}_{\mathrm{ELBO}(q)} .
+# \end{aligned}$$
+#
+# This one line tells us two things.
+#
+# 1. $\log Z$ does not depend on $q$. So **raising the ELBO lowers the KL**, by the same amount.
+# 2. A KL is never negative, so $\mathrm{ELBO} \le \log Z$. Hence the name: *evidence lower bound*.
+#
+# The ELBO is the "mean of the log-weights" of lesson 0, which fell short of $\log Z$ by a KL. Its two
+# terms pull against each other. The first, $\mathbb{E}_q[\log \tilde p]$, wants all of $q$ on the
+# highest peak. The second, $-\mathbb{E}_q[\log q]$, is the **entropy** of $q$, and wants it spread out.
+#
+# ### Exercise 1.4: estimate the ELBO (6 minutes)
+#
+# Use your last two functions, with one set of $n$ draws for both terms:
+#
+# $$\mathrm{ELBO} \approx \frac1n \sum_{i=1}^n \big[\log \tilde p(z_i) - \log q(z_i)\big],
+# \qquad z_i \sim q .$$
+
+
+# %%
+def elbo(log_density: LogDensity, mean: Tensor, log_std: Tensor, n: int) -> Tensor:
+    """Return a scalar estimate of the ELBO from n draws, differentiable in `mean` and `log_std`."""
+    # YOUR CODE: two lines
+    raise NotImplementedError("elbo")
+
+
+# %%
+check(elbo)
+
+# %% [markdown]
+# ### Be the optimiser
+#
+# Our funnel has $\log Z = 0$, so its ELBO is exactly $-\mathrm{KL}$, and a perfect fit would score 0.
+# Move the four sliders to get as high as you can. The histogram shows what single draws contribute.
+#
+# **Predict** first: the true standard deviation of $y$ is 1.35. Will the best $q$ use that value?
+
+# %%
+hand_picture = funnel_figures.HandFit(funnel_log_density)
+
+
+@explore(
+    hand_picture,
+    mean_x=slider("mean of x", -2.0, 2.0, value=1.0, step=0.05),
+    std_x=slider("std of x", 0.1, 2.5, value=0.4, step=0.05),
+    mean_y=slider("mean of y", -2.0, 2.0, value=1.0, step=0.05),
+    std_y=slider("std of y", 0.1, 1.5, value=0.3, step=0.05),
+)
+def fit_by_hand(mean_x: float, std_x: float, mean_y: float, std_y: float) -> None:
+    mean, log_std = torch.tensor([mean_x, mean_y]), torch.tensor([std_x, std_y]).log()
+    z = diag_gaussian_sample(mean, log_std, 2000)
+    terms = funnel_log_density(z) - diag_gaussian_log_prob(z, mean, log_std)
+    hand_picture.show(mean, log_std, z, terms, elbo(funnel_log_density, mean, log_std, 20_000))
+
+
+# %% [markdown]
+# <details><summary>What we saw</summary>
+#
+# Nobody gets past about $-0.77$, and the best standard deviation for $y$ is less than half the true
+# one. Raise it to 1.35 and the ELBO collapses. Most draws are still fine, but a few land low down,
+# *beside* the neck, where $\log p$ is hugely negative. They are the red points, and they drag the mean
+# far below the bulk of the histogram. Remember them: they explain most of this lesson.
+#
+# </details>
+#
+# ## Let the gradient do it
+#
+# Four sliders were hard enough, and a real model has thousands. But your `elbo` is differentiable, so
+# we can hand it to an optimiser. We use Adam, and lower its learning rate to zero as we go: each
+# gradient is noisy, and ever smaller steps average the noise away. `train` is the course's one
+# training loop, the usual *loss, backward, step* with a live picture.
+
+
+# %%
+def maximise(
+    objective: Callable[[], Tensor],
+    parameters: list[Tensor],
+    steps: int,
+    learning_rate: float,
+    **display: Any,
+) -> list[float]:
+    """Climb a noisy objective, and return its value at each step."""
+    # The shorter the run, the sooner Adam must forget a wild gradient.
+    memory = (0.5, steps / (steps + 16))
+    optimizer = torch.optim.Adam(parameters, learning_rate, betas=memory, fused=True)
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: (1 - step / steps) ** 2)
+    losses = train(lambda: -objective(), optimizer, steps, schedule=schedule, **display)
+    return [-loss for loss in losses]
+
+
+# %% [markdown]
+# We start from a poor guess and use 40 draws a step. The fit takes a fraction of a second, so we slow
+# it down to watch.
+
+# %%
+mean = torch.tensor([2.5, 2.0], requires_grad=True)
+log_std = torch.tensor([-1.5, -1.5], requires_grad=True)
+history = []
+
+
+def recorded_funnel(z: Tensor) -> Tensor:
+    """Return the funnel's log-density, and note this step's q and draws for the pictures."""
+    history.append((mean.detach().clone(), log_std.detach().clone(), z.detach()))
+    return funnel_log_density(z)
+
+
+live_picture = funnel_figures.Optimisation(funnel_log_density, steps=200)
+elbos = maximise(
+    lambda: elbo(recorded_funnel, mean, log_std, n=40),
+    [mean, log_std],
+    steps=200,
+    learning_rate=0.1,
+    watch=lambda losses: live_picture.show(*history[-1], [-loss for loss in losses]),
+    slow_to=4.0,
+)
+
+# %% [markdown]
+# The orange ellipses lie one and two standard deviations from the mean of $q$, and the dots are the
+# very draws that the step used. Now replay it at your own pace.
+#
+# **Predict:** the estimated ELBO on the right is sometimes above the best that you managed by hand.
+# Has the optimiser beaten you there?
+
+# %%
+replay_picture = funnel_figures.Optimisation(funnel_log_density, steps=len(elbos))
+
+
+@explore(replay_picture, step=step_slider("step", range(1, len(elbos) + 1), 20), play="step")
+def replay(step: int) -> None:
+    replay_picture.show(*history[step - 1], elbos[:step])
+
+
+# %% [markdown]
+# <details><summary>What we saw</summary>
+#
+# First $q$ widens and slides towards the middle. Then it jitters, less and less as the learning rate
+# falls. The estimate goes on jumping even when $q$ has stopped, because it comes from just 40 draws.
+# Its high points are lucky draws, not better fits. The bound holds for the expectation, and a single
+# estimate can even exceed $\log Z$.
+#
+# </details>
+#
+# ## Why reparameterise?
+#
+# There is another way to differentiate an expectation, which leaves the draws alone and differentiates
+# their probability. Since $\nabla q = q\, \nabla \log q$, the gradient with respect to the mean is
+#
+# $$\nabla_m \mathrm{ELBO} = \mathbb{E}_q\Big[\big(\log \tilde p(z) - \log q(z)\big)\,
+# \nabla_m \log q(z)\Big],
+# \qquad \nabla_m \log q(z) = \frac{z - m}{s^2} .$$
+#
+# (The product rule gives one more term, $-\mathbb{E}_q[\nabla_m \log q]$, which is zero.) This is the
+# **score-function** estimator, also called REINFORCE. It says: move towards the draws that scored well.
+# It never differentiates $\tilde p$, so it also works for discrete unknowns.
+#
+# The reparameterised estimator reads the slope of the target directly. Moving $m$ moves every draw
+# with it and leaves the entropy alone, so
+#
+# $$\nabla_m \mathrm{ELBO} = \mathbb{E}_q\big[\nabla_z \log \tilde p(z)\big] .$$
+#
+# ### Exercise 1.5: the score-function gradient (8 minutes)
+#
+# Return what stands inside the first expectation, for each draw. Do not average, because we want to
+# see the spread. You need no autograd.
+
+
+# %%
+def score_function_gradient(
+    log_density: LogDensity, z: Tensor, mean: Tensor, log_std: Tensor
+) -> Tensor:
+    """Return each draw's estimate of the ELBO's gradient in `mean`: z of shape (n, d) to (n, d)."""
+    # YOUR CODE: three lines; `v[:, None]` turns shape (n,) into (n, 1)
+    raise NotImplementedError("score_function_gradient")
+
+
+# %%
+check(score_function_gradient)
+
+# %% [markdown]
+# Both estimators are right on average. Below, each makes 2,000 estimates of the same gradient, from 40
+# draws apiece. In a real model $\log Z$ is not 0 but some large unknown number, so one slider adds a
+# constant to the log-density.
+#
+# **Predict:** a constant cannot change the true gradient. Can it change either histogram?
+
+
+# %%
+def both_gradients(log_z: float, std: float, n: int) -> tuple[Tensor, Tensor]:
+    """Return n single-draw estimates by each method, for the mean of y, with q centred on (0, 1)."""
+
+    def shifted_funnel(z: Tensor) -> Tensor:
+        return funnel_log_density(z) + log_z
+
+    mean, log_std = torch.tensor([0.0, 1.0]), torch.full((2,), math.log(std))
+    z = diag_gaussian_sample(mean, log_std, n)
+    by_score = score_function_gradient(shifted_funnel, z, mean, log_std)
+    return by_score[:, 1], input_gradient(shifted_funnel, z)[:, 1]
+
+
+gradient_picture = funnel_figures.GradientSpread()
+
+
+@explore(
+    gradient_picture,
+    log_z=slider("log Z", -10.0, 10.0, value=0.0, step=0.25),
+    std=slider("std of q", 0.1, 0.8, value=0.5, step=0.05),
+)
+def explore_gradients(log_z: float, std: float) -> None:
+    by_score, reparameterised = both_gradients(log_z, std, n=2000 * 40)
+    gradient_picture.show(by_score.view(-1, 40).mean(1), reparameterised.view(-1, 40).mean(1))
+
+
+# %%
+estimates = {log_z: both_gradients(log_z, std=0.5, n=400_000) for log_z in (0, 2, -10, -100)}
+variances = {log_z: (a.var().item(), b.var().item()) for log_z, (a, b) in estimates.items()}
+show_table(
+    ["log Z", "Variance, score function", "Variance, reparameterised", "Ratio"],
+    [(log_z, a, b, round(a / b)) for log_z, (a, b) in variances.items()],
+    digits=2,
+)
+confirm(abs(estimates[0][0].mean() - estimates[0][1].mean()) < 0.05, "the two means agree.")
+confirm(all(a > 10 * b for a, b in variances.values()), "the score function is over 10× noisier.")
+
+# %% [markdown]
+# <details><summary>What we saw</summary>
+#
+# The reparameterised estimate ignores the constant, because a slope does. The score-function estimate
+# multiplies the constant by a random number with mean zero, which adds nothing but noise. Its variance
+# grows with the *square* of the constant, and a variance 1,000 times larger needs 1,000 times the
+# draws. A narrow $q$ makes it worse still.
+#
+# It is quieter near $\log Z = 2$, where the log-weights average zero. That is why people who must use
+# it first subtract a running mean, called a *baseline*. Here it loses even then. The ratio is no
+# constant of nature, though: widen $q$ until it nears the neck, where slopes are steep, and it falls.
+#
+# </details>
+#
+# ## How close did we get?
+#
+# For this target the KL has a closed form. With $\mathbb{E}_q[e^{-2y}] = e^{2 s_y^2 - 2 m_y}$, the
+# mean of a log-normal, the expectations of your two log-densities give
+#
+# $$\mathrm{KL} = m_y + \frac{s_x^2 + m_x^2}{2}\, e^{2 s_y^2 - 2 m_y} + \frac{m_y^2 + s_y^2}{2\sigma^2}
+# + \log \frac{\sigma}{s_x s_y} - 1 .$$
+#
+# Setting its derivatives to zero gives the best diagonal Gaussian:
+#
+# $$m = 0, \qquad s_y^2 = \frac{\sigma^2}{1 + 2\sigma^2}, \qquad s_x = e^{-s_y^2}, \qquad
+# \mathrm{KL} = \tfrac12 \log(1 + 2\sigma^2) = 0.768 .$$
+#
+# So there are two gaps. The **optimisation gap** lies between our fit and the best Gaussian, and the
+# **approximation gap** of 0.768 nats between the best Gaussian and the target. We close them in turn.
+#
+# The first comes from noise. Random draws clump and leave holes. A **Sobol sequence** is a list of
+# points in the unit cube built to do neither, and the normal's inverse cumulative distribution
+# function $\Phi^{-1}$ turns each uniform coordinate $u$ into normal noise, $\varepsilon = \Phi^{-1}(u)$.
+
+# %%
+funnel_figures.two_kinds_of_points(torch.rand(256, 2), SobolEngine(2, scramble=True).draw(256))
+
+# %% [markdown]
+# Each of the 64 squares should hold four points. The Sobol points manage exactly that.
+#
+# ### Exercise 1.6: the ELBO from evenly spread points (6 minutes)
+#
+# Make the noise from `u`, and draw nothing yourself. Only the first term of the ELBO needs the points at
+# all, because a Gaussian's entropy is known exactly:
+#
+# $$\mathrm{ELBO} \approx \frac1n \sum_{i=1}^n \log \tilde p(z_i)
+# + \sum_{j=1}^d \log s_j + \frac d2 \log (2 \pi e) .$$
+#
+# `torch.special.ndtri` is $\Phi^{-1}$. It is infinite at 0 and 1, so first clamp `u` to
+# $[10^{-6},\, 1 - 10^{-6}]$.
+
+
+# %%
+def elbo_from_uniforms(log_density: LogDensity, mean: Tensor, log_std: Tensor, u: Tensor) -> Tensor:
+    """Return a differentiable scalar estimate of the ELBO from `u`, shape (n, d), in [0, 1]."""
+    # YOUR CODE: three lines
+    raise NotImplementedError("elbo_from_uniforms")
+
+
+# %%
+check(elbo_from_uniforms)
+
+# %% [markdown]
+# Here is the whole method in one function, which we will use from now on.
+
+
+# %%
+def fit_gaussian(
+    log_density: LogDensity, d: int, steps: int = 40, n: int = 1024, learning_rate: float = 0.25
+) -> tuple[Tensor, Tensor]:
+    """Return the mean and log std of the diagonal Gaussian that ADVI fits in d dimensions."""
+    mean = torch.zeros(d, requires_grad=True)
+    log_std = torch.full((d,), -1.0, requires_grad=True)
+    points = SobolEngine(d, scramble=True)
+    maximise(
+        lambda: elbo_from_uniforms(log_density, mean, log_std, points.draw(n)),
+        [mean, log_std],
+        steps,
+        learning_rate,
+    )
+    return mean.detach(), log_std.detach()
+
+
+# %%
+fits = {
+    "40 random draws, 200 steps": (mean.detach(), log_std.detach()),
+    "1,024 Sobol points, 40 steps": fit_gaussian(funnel_log_density, d=2),
+    "the best Gaussian": funnel.best_gaussian(),
+}
+show_table(
+    ["", "mean x", "mean y", "std x", "std y", "KL"],
+    [(name, *m.tolist(), *s.exp().tolist(), funnel.kl(m, s)) for name, (m, s) in fits.items()]
+    + [("the funnel itself", 0.0, 0.0, math.exp(SIGMA**2), SIGMA, 0.0)],
+    digits=4,
+)
+gap = funnel.kl(*fits["1,024 Sobol points, 40 steps"]) - funnel.LEAST_KL
+confirm(gap < 0.001, f"the Sobol fit is within 0.001 nats of the best Gaussian ({gap:.5f}).")
+
+# %% [markdown]
+# ## Where it fails: the fit is too narrow
+#
+# The optimisation gap is gone, so look at the last row. The best Gaussian has less than half the true
+# spread in $y$, and a ninth of it in $x$. Reported as a posterior, it would be badly overconfident,
+# and no amount of training would help.
+#
+# The cause is the direction of the KL. It averages over $q$, so $q$ pays heavily for going where $p$
+# is small, and pays little for *missing* places where $p$ is large. One width in $x$ has to serve at
+# every height. Reaching down the neck would need a tiny width, and filling the mouth a huge one. So
+# $q$ stays in the middle and does neither. A tilted Gaussian would do no better, since the funnel is
+# symmetric and has no correlation to capture.
+#
+# ### Turn up the temperature
+#
+# **Tempering** replaces $\tilde p$ by $\tilde p^{1/T}$, which divides the log-density by a temperature
+# $T$. A high $T$ flattens the target, and is often used to help a search escape from a poor peak. We
+# no longer know $Z$, and ADVI does not mind. Each move of this slider runs a whole new fit.
+#
+# **Predict:** dividing by $T$ cannot move the highest point, marked by a cross. Will the fit stay
+# where it is, too?
+
+# %%
+tempered_picture = funnel_figures.Tempered()
+
+
+@explore(tempered_picture, temperature=slider("temperature T", 0.2, 1.8, value=1.0, step=0.05))
+def explore_temperature(temperature: float) -> None:
+    def tempered(z: Tensor) -> Tensor:
+        return funnel_log_density(z) / temperature
+
+    tempered_picture.show(tempered, *fit_gaussian(tempered, d=2, steps=60, n=512))
+
+
+# %%
+hot_mean, _ = fit_gaussian(lambda z: funnel_log_density(z) / 1.5, d=2, steps=150)
+confirm(abs(hot_mean[1] - SIGMA**2 / 2) < 0.05, f"at T = 1.5 the mean of y is {hot_mean[1]:.2f}.")
+
+# %% [markdown]
+# <details><summary>What we saw</summary>
+#
+# The fit climbs away from the peak. Mass is density times volume, and the volume is up in the mouth:
+# once the density is flatter, the volume wins. Integrating $x$ out shows that $y$ is now
+# $\mathcal N(\sigma^2 (T - 1),\, \sigma^2 T)$, whose mean is 0.91 at $T = 1.5$. As $T$ falls towards 0
+# the fit shrinks onto the peak at $y = -\sigma^2$. Even at $T = 1$ the most probable point is not where
+# most of the probability is. ADVI follows the mass, and at every temperature it is too narrow.
+#
+# </details>
+#
+# ## The cure: change coordinates
+#
+# If a Gaussian cannot take the shape of the target, we can give the target the shape of a Gaussian.
+# Measure $x$ in units of its own scale, $\tilde x = x / e^y$, and fit $q$ to $w = (\tilde x, y)$. This
+# is called **non-centring**.
+#
+# A density is probability *per unit of volume*, so a change of coordinates changes it. The map back to
+# $z = (\tilde x\, e^y,\ y)$ stretches a small patch by a factor $|\det J|$, where the **Jacobian** $J$
+# is the matrix of derivatives $\partial z_i / \partial w_j$. The patch holds the same probability in
+# both coordinates, so
+#
+# $$\log p_w(w) = \log p_z\big(z(w)\big) + \log |\det J|, \qquad
+# J = \begin{pmatrix} e^y & \tilde x\, e^y \\ 0 & 1 \end{pmatrix} .$$
+#
+# ### Exercise 1.7: non-centre the funnel (7 minutes)
+#
+# Return $z$ and $\log |\det J|$ for each row of `w`. Both must be differentiable.
+
+
+# %%
+def from_non_centred(w: Tensor) -> tuple[Tensor, Tensor]:
+    """Map rows (x̃, y) to rows (x, y), shape (n, 2), and also return log |det J|, shape (n,)."""
+    # YOUR CODE: two or three lines; `torch.stack([a, b], dim=1)` makes two columns
+    raise NotImplementedError("from_non_centred")
+
+
+# %%
+check(from_non_centred)
+
+# %% [markdown]
+# **Predict:** how much of the 0.768 nats will be left?
+
+
+# %%
+def non_centred_log_density(w: Tensor) -> Tensor:
+    z, log_jacobian = from_non_centred(w)
+    return funnel_log_density(z) + log_jacobian
+
+
+w_mean, w_log_std = fit_gaussian(non_centred_log_density, d=2)
+remaining_kl = -elbo(non_centred_log_density, w_mean, w_log_std, n=100_000)
+confirm(abs(remaining_kl) < 0.001, f"the KL is now {abs(remaining_kl):.4f} nats.")
+
+w = diag_gaussian_sample(w_mean, w_log_std, 600)
+funnel_figures.non_centring(non_centred_log_density, funnel_log_density, w, from_non_centred(w)[0])
+
+# %% [markdown]
+# <details><summary>What we saw</summary>
+#
+# None of it. In the new coordinates the funnel *is* a diagonal Gaussian, with standard deviations 1 and
+# 1.35, and the draws that we map back fill both the neck and the mouth. Real posteriors are seldom cured
+# so completely. But the choice of coordinates is part of the method, and often matters more than the
+# optimiser. In lesson 3 a neural network learns the change of coordinates for us.
+#
+# </details>
+#
+# ## Where it fails: plain momentum
+#
+# We chose Adam without saying why. The ADVI example in the JAX repository, on which this lesson's
+# problem is based, fits the same funnel by gradient descent with momentum: learning rate 0.1, momentum
+# 0.9, 40 draws a step, 100 steps, starting from a standard normal. Those are everyday settings. We run
+# them 40 times, and Adam 40 times with the same rate, draws and start.
+#
+# **Predict:** how many runs of each will end near the optimum?
+
+
+# %%
+def one_run(make_optimizer: Callable[[list[Tensor]], torch.optim.Optimizer]) -> Tensor:
+    """Return the mean and log std before each step, shape (steps, 2, 2), until the loss is lost."""
+    mean, log_std = torch.zeros(2, requires_grad=True), torch.zeros(2, requires_grad=True)
+    path = []
+
+    def loss() -> Tensor:
+        path.append(torch.stack([mean, log_std]).detach())
+        return -elbo(funnel_log_density, mean, log_std, n=40)
+
+    with suppress(Diverged, ValueError):  # torch.distributions refuses a NaN with a ValueError
+        train(loss, make_optimizer([mean, log_std]), steps=100)
+    return torch.stack(path)
+
+
+runs = {
+    "momentum": [one_run(lambda p: torch.optim.SGD(p, 0.1, momentum=0.9)) for _ in range(40)],
+    "Adam": [one_run(lambda p: torch.optim.Adam(p, 0.1, betas=(0.5, 0.9))) for _ in range(40)],
+}
+lost = {name: sum(not funnel.kl(*path[-1]) < 3 for path in paths) for name, paths in runs.items()}
+confirm(
+    lost["momentum"] >= 8 and lost["Adam"] <= 1,
+    f"{lost['momentum']} momentum runs and {lost['Adam']} Adam runs end above 3 nats, or in NaN.",
+)
+funnel_figures.optimiser_runs(runs)
+
+# %% [markdown]
+# <details><summary>What we saw</summary>
+#
+# Momentum loses a large share of its runs, and the red points beside the neck are to blame. The slope
+# of $\log p$ in $y$ contains $x^2 e^{-2y}$. For a draw at $(2, -3)$ that is about 1,600, which is 40
+# even after averaging with 39 ordinary draws.
+#
+# A plain step is proportional to the gradient, and momentum of 0.9 repeats it until it has been applied
+# $1 / (1 - 0.9) = 10$ times over. So that one draw alone would move the mean of $y$ by
+# $0.1 \times 40 \times 10 = 40$, and shrink the widths by many powers of ten. Some runs are still
+# crawling back at step 100. Others overshoot on the way back and land in the neck, where the next
+# gradient is exponentially larger, and soon a float overflows.
+#
+# Adam divides each gradient by its own recent size, so a step is never much more than the learning
+# rate. A wild draw costs it one bad step. Here Adam's rate stays at 0.1, so it goes on jittering above
+# the optimum: the decay in `maximise` is what removes that.
+#
+# </details>
+#
+# The next cell measures how lopsided those gradients are at the starting point.
+
+# %%
+slopes = input_gradient(funnel_log_density, torch.randn(5000 * 40, 2))[:, 1]
+sizes = slopes.view(-1, 40).mean(1).abs()
+confirm(
+    sizes.max() > 20 * sizes.median(),
+    f"of 5,000 gradients, the typical one is {sizes.median():.1f} and the worst {sizes.max():.0f}.",
+)
+
+# %% [markdown]
+# ## Recap
+#
+# - $\mathrm{ELBO} = \log Z - \mathrm{KL}(q \,\|\, p)$, so we can approach a density without knowing $Z$.
+# - Writing a draw as $m + s \odot \varepsilon$ gives gradients of far lower variance than the score
+#   function does here. Evenly spread noise helps again.
+# - This KL prefers missing mass to covering empty space, so fits tend to be too narrow.
+# - Better coordinates can close a gap that no optimiser can. Remember the log-Jacobian.
+# - Gradients of the ELBO can have heavy tails. Use an optimiser whose steps are bounded.
+
+# %%
+progress()
+
+# %% [markdown]
+# ### Question 1.1
+#
+# A colleague's ELBO has been flat at $-312.4$ for thousands of steps. "It has converged," they say,
+# "so the posterior is accurate." What does the flat curve show, and what does it not?
+
+# %% [markdown]
+# **Your answer:**
+
+# %% [markdown]
+# <details><summary>Model answer</summary>
+#
+# It suggests that the optimisation gap is small, at least around this local optimum. It says nothing
+# about the approximation gap, which is $\log Z - \mathrm{ELBO}$, because $\log Z$ is unknown: the KL
+# could be 0.01 or 100. Our funnel's ELBO also went flat, with a spread nine times too small.
+#
+# </details>
+
+# %% [markdown]
+# ### Question 1.2
+#
+# Minimising the other direction, $\mathrm{KL}(p \,\|\, q)$, gives the Gaussian with the true means and
+# variances. Why do we not use it here?
+
+# %% [markdown]
+# **Your answer:**
+
+# %% [markdown]
+# <details><summary>Model answer</summary>
+#
+# It is an expectation under $p$, so estimating it needs draws from $p$, and those are what we lack.
+# $\mathrm{KL}(q \,\|\, p)$ needs only draws from $q$ and values of $\tilde p$. When we do have samples
+# and no formula, the other direction is the natural one: it is maximum likelihood, and lesson 3 uses it.
+#
+# </details>
+#
+# ## Your own density
+#
+# Replace this banana with any differentiable log-density on all of $\mathbb{R}^d$, and set `d`. Scale it
+# so that its mass lies within a few units of the origin, or raise `steps`.
+
+
+# %%
+def my_log_density(z: Tensor) -> Tensor:
+    x, y = z[:, 0], z[:, 1]
+    return -0.5 * x**2 - 2 * (y - x**2 / 2) ** 2
+
+
+my_mean, my_log_std = fit_gaussian(my_log_density, d=2, steps=500)
+show_table(
+    ["Coordinate", "Mean", "Standard deviation"],
+    zip(range(len(my_mean)), my_mean.tolist(), my_log_std.exp().tolist(), strict=True),
+)
+print(f"log Z is at least about {elbo(my_log_density, my_mean, my_log_std, 100_000):.3f}")
+
+# %% [markdown]
+# ## Challenge
+#
+# The banana's true $\log Z$ is $\log \pi$. Find a change of coordinates that makes it a diagonal
+# Gaussian, and reach that value. Then rescue momentum on the funnel with `train(..., clip=...)`, which
+# caps the size of the gradient. Clipping throws away just the draws that warn $q$ off the neck. Does
+# the fit still settle on the best Gaussian?
+#
+# ## Reading
+#
+# - Kucukelbir, Tran, Ranganath, Gelman and Blei, [Automatic differentiation variational
+#   inference](https://arxiv.org/abs/1603.00788) (2017).
+# - Blei, Kucukelbir and McAuliffe, [Variational inference: a review for
+#   statisticians](https://arxiv.org/abs/1601.00670) (2017).
+# - Mohamed, Rosca, Figurnov and Mnih, [Monte Carlo gradient estimation in machine
+#   learning](https://arxiv.org/abs/1906.10652) (2020).
+# - Buchholz, Wenzel and Mandt, [Quasi-Monte Carlo variational
+#   inference](https://arxiv.org/abs/1807.01604) (2018).
+# - Neal, *Slice sampling* (Annals of Statistics, 2003), section 8, for the funnel. The version with
+#   $\sigma = 1.35$ is that of `examples/advi.py` in the JAX repository.

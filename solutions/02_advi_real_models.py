@@ -1,0 +1,770 @@
+# %% [markdown]
+# # 2. ADVI on real models, and when not to trust it
+#
+# **The funnel had two unknowns, no data and a known answer. What changes on a real problem?** Some
+# unknowns must be positive. Others are strongly correlated. The data may be too large to read at every
+# step. And nobody tells us how good the fit is. We meet these four troubles one at a time.
+#
+# In this lesson you will:
+#
+# - fit constrained unknowns, and see what a forgotten log-Jacobian does;
+# - fit a hierarchical model and a regression, and hold each against its exact posterior;
+# - train on minibatches, and make predictions that say how unsure they are;
+# - compute a number that warns of a poor fit without knowing the right answer.
+#
+# **You need** lesson 1, and matrix products. **Time:** 90 minutes.
+
+# %%
+import math
+from collections.abc import Callable
+
+import torch
+from scipy.stats import genpareto
+from torch import Tensor
+from torch.distributions import Beta, Gamma, HalfCauchy, Normal
+from torch.nn.functional import binary_cross_entropy, logsigmoid
+
+from helpers import check, confirm, hint, progress, reference, set_up, solution
+from helpers.advi import datasets, exact, model_figures
+from helpers.kit.controls import choice, slider, step_slider
+from helpers.kit.explorer import explore
+from helpers.kit.output import show_table
+
+# What we built in lesson 1.
+diag_gaussian_sample = reference("diag_gaussian_sample")
+diag_gaussian_log_prob = reference("diag_gaussian_log_prob")
+elbo = reference("elbo")
+maximise = reference("maximise", "01_advi")
+fit_gaussian = reference("fit_gaussian", "01_advi")
+LogDensity = Callable[[Tensor], Tensor]
+
+set_up()
+model_figures.destination()
+
+# %% [markdown]
+# *Where we will end.* Both orange fits have converged, and both have the right centre. One is badly
+# overconfident. By the last section you can tell which without seeing the blue truth.
+#
+# ## Unknowns with constraints
+#
+# A Gaussian puts mass on the whole real line, but a rate or a scale $\theta$ must be positive. ADVI
+# fits its Gaussian to a free coordinate $u$, and maps that to $\theta = g(u)$. As with non-centring,
+# the map stretches some intervals more than others, and the density must account for it:
+#
+# $$\log \tilde p_u(u) = \log \tilde p_\theta\big(g(u)\big) + \log |g'(u)| .$$
+#
+# | Constraint | Map $g(u)$ | Slope $g'(u)$ |
+# |:--|:--|:--|
+# | $\theta > 0$ | $e^u$ | $e^u$ |
+# | $a < \theta < b$ | $a + (b - a)\, S(u)$ | $(b - a)\, S(u)\, S(-u)$ |
+#
+# Here $S(u) = 1 / (1 + e^{-u})$ is the sigmoid. When several coordinates are mapped one by one, the
+# Jacobian matrix is diagonal, and their log-slopes add. In this lesson, everything that goes into a
+# log-density must be differentiable, so write it with torch operations.
+#
+# ### Exercise 2.1: positive unknowns (4 minutes)
+
+
+# %%
+def to_positive(u: Tensor) -> tuple[Tensor, Tensor]:
+    """Map `u`, shape (n, d), to positive θ, shape (n, d), and each row's log-Jacobian, shape (n,)."""
+    # BEGIN SOLUTION: one line
+    return u.exp(), u.sum(1)
+    # END SOLUTION
+
+
+# %%
+check(to_positive)
+
+# %% [markdown]
+# ### Exercise 2.2: unknowns in an interval (6 minutes)
+#
+# An optimiser may try $u = \pm 200$, where a sigmoid rounds to 0 or 1. Your log-Jacobian must stay
+# right there, so use `logsigmoid(u)`, imported above, and do not take the log of a sigmoid.
+
+
+# %%
+def to_interval(u: Tensor, low: float, high: float) -> tuple[Tensor, Tensor]:
+    """Map `u`, shape (n, d), into (low, high). Return θ, (n, d), and the log-Jacobian, (n,)."""
+    # BEGIN SOLUTION: two or three lines
+    log_slopes = math.log(high - low) + logsigmoid(u) + logsigmoid(-u)
+    return low + (high - low) * u.sigmoid(), log_slopes.sum(1)
+    # END SOLUTION
+
+
+# %%
+check(to_interval)
+
+# %% [markdown]
+# We test both on posteriors that are known exactly, with flat priors. If we count $k$ events in an
+# hour, the hourly rate is $\mathrm{Gamma}(k + 1, 1)$, with mean $k + 1$. If a coin shows $k$ heads in 12
+# tosses, its bias is $\mathrm{Beta}(k + 1, 13 - k)$, with mean $(k + 1) / 14$. We fit each for every
+# $k$, with your log-Jacobian and without it.
+#
+# **Predict:** does forgetting the log-Jacobian matter more with few events or with many?
+
+
+# %%
+def fit_rate_and_bias(k: int, use_jacobian: bool) -> tuple[Tensor, Tensor]:
+    """Return draws of the rate and of the bias. They are independent, so one fit does both."""
+    rate_posterior, bias_posterior = Gamma(k + 1.0, 1.0), Beta(k + 1.0, 13.0 - k)
+
+    def log_density(u: Tensor) -> Tensor:
+        rate, rate_log_jacobian = to_positive(u[:, :1])
+        bias, bias_log_jacobian = to_interval(u[:, 1:], 0.0, 1.0)
+        log_p = (rate_posterior.log_prob(rate) + bias_posterior.log_prob(bias)).squeeze(1)
+        return log_p + rate_log_jacobian + bias_log_jacobian if use_jacobian else log_p
+
+    u = diag_gaussian_sample(*fit_gaussian(log_density, d=2, steps=60, n=256), 50_000)
+    return to_positive(u[:, :1])[0], to_interval(u[:, 1:], 0.0, 1.0)[0]
+
+
+careful = {k: fit_rate_and_bias(k, use_jacobian=True) for k in range(1, 12)}
+careless = {k: fit_rate_and_bias(k, use_jacobian=False) for k in range(1, 12)}
+jacobian_picture = model_figures.JacobianOrNot()
+
+
+@explore(jacobian_picture, k=slider("count k", 1, 11, value=2))
+def explore_jacobian(k: int) -> None:
+    jacobian_picture.show([Gamma(k + 1.0, 1.0), Beta(k + 1.0, 13.0 - k)], careful[k], careless[k])
+
+
+# %%
+confirm(
+    all(abs(careful[k][0].mean() - (k + 1)) < 0.15 for k in careful)
+    and all(abs(careless[k][0].mean() - k) < 0.15 for k in careless),
+    "the mean rate is k + 1 with the log-Jacobian, and k without it.",
+)
+
+# %% [markdown]
+# <details><summary>What we saw</summary>
+#
+# Nothing crashes and the careless fit looks plausible, which is what makes this bug dangerous. It is a
+# good fit to a *different* model, whose prior is flat in $u$ and not in $\theta$. For the rate that is
+# exactly like losing one event: half the estimate at $k = 1$, and a twelfth of it at $k = 11$. For the
+# coin it loses one head and one tail. The careful fit has the right mean, though not quite the right
+# shape, since it is still a Gaussian in $u$.
+#
+# </details>
+#
+# ## Eight schools
+#
+# Eight schools each ran an experiment on coaching for a college admission test (Rubin, 1981). School
+# $j$ reports an estimated gain $y_j$ with a known standard error $\sigma_j$. The estimates are noisy,
+# so we let the schools learn from each other. Their true effects $\theta_j$ come from one population,
+# with unknown mean $\mu$ and unknown spread $\tau$:
+#
+# $$\mu \sim \mathcal N(0, 5^2), \quad \tau \sim \mathrm{HalfCauchy}(5), \quad
+# \theta_j \sim \mathcal N(\mu, \tau^2), \quad y_j \sim \mathcal N(\theta_j, \sigma_j^2) .$$
+#
+# The half-Cauchy is a prior on positive numbers with a long tail. Here is the model as it is written,
+# on ten free coordinates. The log of prior times likelihood is called the **log-joint**.
+
+# %%
+gains = torch.tensor([28.0, 8, -3, 7, -1, 1, 18, 12])
+errors = torch.tensor([15.0, 10, 16, 11, 9, 11, 10, 18])
+
+
+def centred_log_joint(u: Tensor, y: Tensor, sigma: Tensor) -> Tensor:
+    """Return the log-joint, shape (n,), of rows u = (μ, log τ, θ_1, ..., θ_J)."""
+    mu, theta = u[:, :1], u[:, 2:]
+    tau, log_jacobian = to_positive(u[:, 1:2])
+    population = Normal(0.0, 5.0).log_prob(mu) + HalfCauchy(5.0).log_prob(tau)
+    schools = Normal(mu, tau).log_prob(theta) + Normal(theta, sigma).log_prob(y)
+    return population.sum(1) + schools.sum(1) + log_jacobian
+
+
+# %% [markdown]
+# Look at $\theta_j \sim \mathcal N(\mu, \tau^2)$: an unknown whose scale is another unknown. That is a
+# funnel, and we know the cure. Write $\theta_j = \mu + \tau\, \eta_j$ with $\eta_j \sim \mathcal N(0, 1)$.
+#
+# ### Exercise 2.3: the non-centred model (12 minutes)
+#
+# Return the sum of these terms, with all their constants, for any number $J$ of schools:
+#
+# $$\log \mathcal N(\mu;\, 0, 5^2) + \log \mathrm{HalfCauchy}(\tau;\, 5) + \log \tau
+# + \sum_{j=1}^J \Big[\log \mathcal N(\eta_j;\, 0, 1)
+# + \log \mathcal N(y_j;\, \mu + \tau \eta_j,\, \sigma_j^2)\Big] .$$
+#
+# The $\log \tau$ is the log-Jacobian of $\tau = e^u$. The $\eta_j$ need none, because we have stated
+# the prior directly on them.
+
+
+# %%
+def non_centred_log_joint(u: Tensor, y: Tensor, sigma: Tensor) -> Tensor:
+    """Return the log-joint, (n,), of rows u = (μ, log τ, η_1, ..., η_J). y and sigma are (J,)."""
+    # BEGIN SOLUTION: about five lines; start from the centred version
+    mu, eta = u[:, :1], u[:, 2:]
+    tau, log_jacobian = to_positive(u[:, 1:2])
+    population = Normal(0.0, 5.0).log_prob(mu) + HalfCauchy(5.0).log_prob(tau)
+    schools = Normal(0.0, 1.0).log_prob(eta) + Normal(mu + tau * eta, sigma).log_prob(y)
+    return population.sum(1) + schools.sum(1) + log_jacobian
+    # END SOLUTION
+
+
+# %%
+check(non_centred_log_joint)
+
+# %% [markdown]
+# This model has an exact answer to compare with. The $\theta_j$ integrate out, leaving
+# $y_j \sim \mathcal N(\mu,\, \sigma_j^2 + \tau^2)$, and a fine grid over $\mu$ and $\tau$ does the rest.
+# The grid also gives $\log Z$, so we can turn each ELBO into a KL.
+#
+# **Predict:** both versions are the same model. Which fit will admit that $\tau$ might be near zero?
+
+# %%
+school_models: dict[str, LogDensity] = {
+    "centred": lambda u: centred_log_joint(u, gains, errors),
+    "non-centred": lambda u: non_centred_log_joint(u, gains, errors),
+}
+school_fits = {
+    name: fit_gaussian(model, 10, steps=500, n=256) for name, model in school_models.items()
+}
+school_draws = {name: diag_gaussian_sample(*fit, 50_000) for name, fit in school_fits.items()}
+truth = exact.eight_schools(gains, errors)
+school_kl = {
+    name: truth.log_evidence - elbo(model, *school_fits[name], 50_000).item()
+    for name, model in school_models.items()
+}
+
+rows = [("exact", *truth.summary(), 0.0)]
+for name, u in school_draws.items():
+    mu, tau = u[:, 0], u[:, 1].exp()
+    rows.append(
+        (name, *(x.item() for x in (mu.mean(), mu.std(), tau.mean(), tau.std())), school_kl[name])
+    )
+show_table(["", "mean μ", "std μ", "mean τ", "std τ", "KL"], rows, digits=2)
+confirm(school_kl["non-centred"] < 0.4 < 1.5 < school_kl["centred"], "non-centring cuts the KL.")
+model_figures.schools(truth, school_draws)
+
+# %% [markdown]
+# <details><summary>What we saw</summary>
+#
+# The data are quite compatible with $\tau$ near zero, which would mean that coaching works equally
+# well everywhere. The centred fit all but rules that out. It cannot enter the neck, so it reports
+# that the schools certainly differ. That is a wrong scientific conclusion, caused by a choice of
+# coordinates. The non-centred fit is far closer, though its $\tau$ is still a little too small and too
+# certain.
+#
+# </details>
+#
+# ## Correlated unknowns
+#
+# Next, 442 diabetes patients (Efron and others, 2004). We predict how far the disease has progressed
+# after a year, $y$, from ten measurements $x$, all scaled to mean 0 and variance 1:
+#
+# $$w \sim \mathcal N(0, I), \qquad y_i \sim \mathcal N(x_i^\top w,\, 0.7^2) .$$
+#
+# We fix the noise at 0.7, about the size of a least-squares residual. The posterior of the weights $w$
+# is then exactly Gaussian. Its **precision** matrix, the inverse of its covariance, is
+# $\Lambda = I + X^\top X / 0.7^2$, where $X$ has the $x_i$ as its rows.
+#
+# Two of the measurements, total cholesterol and LDL cholesterol, nearly copy each other. The data can
+# hardly tell which one deserves the weight, so the posterior is a thin, tilted ridge. A diagonal
+# Gaussian cannot tilt. A **full-rank** one can, by mixing the noise with a matrix $L$:
+#
+# $$z = m + L \varepsilon, \qquad \mathrm{Cov}(z) = L L^\top .$$
+#
+# Every covariance has one such $L$ that is lower-triangular with a positive diagonal, its *Cholesky
+# factor*. PyTorch calls it `scale_tril`.
+#
+# ### Exercise 2.4: full-rank draws (5 minutes)
+#
+# The formula treats $\varepsilon$ as a column, but our draws are the *rows* of a matrix.
+
+
+# %%
+def full_rank_sample(mean: Tensor, scale_tril: Tensor, n: int) -> Tensor:
+    """Return n draws, (n, d), differentiable in `mean`, (d,), and `scale_tril`, (d, d)."""
+    # BEGIN SOLUTION: two lines
+    noise = torch.randn(n, len(mean), dtype=mean.dtype)
+    return mean + noise @ scale_tril.T
+    # END SOLUTION
+
+
+# %%
+check(full_rank_sample)
+
+# %% [markdown]
+# ### Exercise 2.5: the full-rank density (8 minutes)
+#
+# This is one more change of variables. Recover the noise by solving $L \varepsilon = z - m$. The
+# Jacobian is $L$, and the determinant of a triangular matrix is the product of its diagonal:
+#
+# $$\log q(z) = -\frac12 \|\varepsilon\|^2 - \sum_{j=1}^d \log L_{jj} - \frac d2 \log 2\pi .$$
+#
+# `torch.linalg.solve_triangular(L, B, upper=False)` solves $L E = B$, for each *column* of $B$.
+
+
+# %%
+def full_rank_log_prob(z: Tensor, mean: Tensor, scale_tril: Tensor) -> Tensor:
+    """Return log q at each row of `z`: (n, d) to (n,), differentiable in all three arguments."""
+    # BEGIN SOLUTION: three lines
+    noise = torch.linalg.solve_triangular(scale_tril, (z - mean).T, upper=False)
+    log_determinant = scale_tril.diagonal().log().sum()
+    return -0.5 * noise.square().sum(0) - log_determinant - 0.5 * len(mean) * math.log(2 * math.pi)
+    # END SOLUTION
+
+
+# %%
+check(full_rank_log_prob)
+
+# %% [markdown]
+# The fit is as before. We keep $L$ valid by building it from free numbers: each row has a positive
+# scale, times a row with 1 on the diagonal and anything to its left.
+
+
+# %%
+def fit_full_rank(log_density: LogDensity, d: int, steps: int = 2000) -> tuple[Tensor, Tensor]:
+    """Return the mean and Cholesky factor of the full-rank Gaussian that ADVI fits."""
+    mean = torch.zeros(d, requires_grad=True)
+    log_scale = torch.full((d, 1), -2.0, requires_grad=True)
+    mixing = torch.zeros(d, d, requires_grad=True)
+
+    def scale_tril() -> Tensor:
+        return log_scale.exp() * (torch.eye(d) + mixing.tril(-1))
+
+    def full_rank_elbo() -> Tensor:
+        factor = scale_tril()
+        z = full_rank_sample(mean, factor, 128)
+        return (log_density(z) - full_rank_log_prob(z, mean, factor)).mean()
+
+    maximise(full_rank_elbo, [mean, log_scale, mixing], steps, learning_rate=0.07)
+    return mean.detach(), scale_tril().detach()
+
+
+# %% [markdown]
+# **Predict:** the diagonal fit cannot tilt. Will it be wide enough to cover the ridge, or narrow enough
+# to fit inside it?
+
+# %%
+measurements, progression, names = datasets.diabetes()
+
+
+def regression_log_joint(w: Tensor) -> Tensor:
+    """Return the log-joint up to a constant: (n, 10) to (n,)."""
+    residuals = progression - w @ measurements.T
+    return -0.5 * w.square().sum(1) - 0.5 * residuals.square().sum(1) / 0.7**2
+
+
+precision = torch.eye(10) + measurements.T @ measurements / 0.7**2
+covariance = precision.inverse()
+exact_mean = covariance @ measurements.T @ progression / 0.7**2
+
+field_mean, field_log_std = fit_gaussian(regression_log_joint, 10, 1500, n=64, learning_rate=0.1)
+full_mean, full_tril = fit_full_rank(regression_log_joint, 10)
+gaussians = {
+    "exact": (exact_mean, covariance),
+    "mean-field": (field_mean, (2 * field_log_std).exp().diag()),
+    "full-rank": (full_mean, full_tril @ full_tril.T),
+}
+
+# %%
+pair_picture = model_figures.WeightPairs(gaussians, names)
+
+
+@explore(
+    pair_picture,
+    across=choice("across", names[4:] + names[:4]),
+    up=choice("up", names[5:] + names[:5]),
+)
+def explore_pairs(across: str, up: str) -> None:
+    pair = [names.index(across), names.index(up)]
+    pair_picture.show(pair, [(m[pair], cov[pair][:, pair]) for m, cov in gaussians.values()])
+
+
+# %%
+true_std = covariance.diag().sqrt()
+too_narrow = (true_std / field_log_std.exp()).max()
+confirm(((field_mean - exact_mean) / true_std).abs().max() < 0.3, "mean-field has the right means.")
+confirm(too_narrow > 5, f"its standard deviations are up to {too_narrow:.1f} times too small.")
+confirm(
+    torch.allclose(field_log_std.exp(), precision.diag().rsqrt(), rtol=0.05),
+    "they equal 1 / √Λⱼⱼ to within 5%.",
+)
+confirm(
+    torch.allclose(full_tril.norm(dim=1), true_std, rtol=0.1),
+    "every full-rank standard deviation is within 10% of the truth.",
+)
+
+# %% [markdown]
+# <details><summary>What we saw</summary>
+#
+# It fits inside. For a Gaussian target, mean-field ADVI finds the right means and the variances
+# $1 / \Lambda_{jj}$: the doubt that would remain in one weight *if all the others were known*. With
+# scaled columns that is the same for every weight, as the straight column of squares shows.
+# So it is sure that total cholesterol has a negative weight, where the exact posterior has two standard deviations
+# reaching past zero.
+#
+# The full-rank fit recovers the ridge. Its price is $d (d + 1) / 2$ numbers in $L$, which is nothing
+# for ten weights and impossible for a million.
+#
+# </details>
+#
+# ## Minibatches, and predictions with doubt
+#
+# Our third data set describes 569 breast tumours by 30 measurements of their cell nuclei (Wolberg,
+# Street and Mangasarian, 1995). **Bayesian logistic regression** gives the probability that tumour $i$
+# is malignant, $y_i = 1$. A column of ones in $x$ supplies the intercept:
+#
+# $$w \sim \mathcal N(0, I), \qquad P(y_i = 1 \mid w) = S(x_i^\top w),
+# \qquad P(y_i = 0 \mid w) = S(-x_i^\top w) .$$
+#
+# The log-likelihood is a sum over all $N$ rows. The ELBO is linear in it, so an unbiased estimate will
+# do: sum over a random batch of $B$ rows, and scale up.
+#
+# $$\log \tilde p(w) \approx \log \mathcal N(w;\, 0, I)
+# + \frac NB \sum_{i \in \text{batch}} \log P(y_i \mid w) .$$
+#
+# A step then costs the same however large $N$ is. Our table is small, which lets us compare with using
+# all of it.
+#
+# ### Exercise 2.6: the log-joint from a minibatch (10 minutes)
+#
+# Keep the prior's constant, and stay finite when $x^\top w$ is in the hundreds.
+
+
+# %%
+def minibatch_log_joint(weights: Tensor, features: Tensor, labels: Tensor, total: int) -> Tensor:
+    """Estimate the log-joint of each row of `weights`: (n, d) to (n,).
+
+    `features`, (B, d), and `labels`, (B,) floats that are 0 or 1, are a batch from `total` rows.
+    """
+    # BEGIN SOLUTION: about four lines; `weights @ features.T` has shape (n, B)
+    logits = weights @ features.T
+    log_likelihood = logsigmoid((2 * labels - 1) * logits).sum(1)
+    log_prior = Normal(0.0, 1.0).log_prob(weights).sum(1)
+    return log_prior + total / len(labels) * log_likelihood
+    # END SOLUTION
+
+
+# %%
+check(minibatch_log_joint)
+
+# %% [markdown]
+# ### Exercise 2.7: predict with all the weights (4 minutes)
+#
+# We now have many plausible weight vectors, and each has its own opinion about a new tumour $x$. The
+# **posterior predictive** probability is the average opinion over draws $w_k$ from $q$:
+#
+# $$P(y = 1 \mid x, D) \approx \frac1n \sum_{k=1}^n S(x^\top w_k) .$$
+#
+# Return that mean, and the standard deviation of the same $n$ opinions, which says how much they differ.
+
+
+# %%
+def predictive_probability(weights: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
+    """For `weights`, (n, d), and `features`, (m, d), return the mean and the std: each (m,)."""
+    # BEGIN SOLUTION: two lines
+    opinions = (weights @ features.T).sigmoid()
+    return opinions.mean(0), opinions.std(0)
+    # END SOLUTION
+
+
+# %%
+check(predictive_probability)
+
+
+# %%
+def fit_logistic(
+    features: Tensor, labels: Tensor, batch: int, steps: int = 1000
+) -> tuple[Tensor, Tensor]:
+    """Return the mean and log std of the weights, from a new random batch at each step."""
+
+    def log_joint(weights: Tensor) -> Tensor:
+        rows = torch.randint(len(labels), (batch,)) if batch < len(labels) else slice(None)
+        return minibatch_log_joint(weights, features[rows], labels[rows], total=len(labels))
+
+    return fit_gaussian(log_joint, features.shape[1], steps, n=16, learning_rate=0.1)
+
+
+# %% [markdown]
+# To see the doubt, we first use only two measurements, and fit to more and more of the training
+# tumours. Each line is the boundary that one draw of $w$ would choose.
+#
+# **Predict:** where will the opinions differ most: on the boundary in the thick of the data, or on the
+# boundary far from it?
+
+# %%
+train_x, train_y, test_x, test_y = datasets.breast_cancer()
+plane_x, sizes = train_x[:, :3], [4, 12, 40, 120, len(train_y)]  # intercept, radius and texture
+plane_draws = {
+    size: diag_gaussian_sample(*fit_logistic(plane_x[:size], train_y[:size], 32, steps=400), 200)
+    for size in sizes
+}
+doubt_picture = model_figures.BoundaryDoubt()
+
+
+@explore(doubt_picture, size=step_slider("training tumours", sizes, value=12))
+def explore_doubt(size: int) -> None:
+    _, spread = predictive_probability(plane_draws[size], doubt_picture.grid)
+    doubt_picture.show(plane_x[:size], train_y[:size], plane_draws[size], spread)
+
+
+# %% [markdown]
+# <details><summary>What we saw</summary>
+#
+# The lines fan out away from the data, and close up as data arrives. There are two kinds of doubt here.
+# On the boundary among many tumours, all the draws agree that the chance is about a half: the classes
+# overlap, and more data would not help. Far along the boundary the mean is also a half, but the draws
+# *disagree*. Only the spread tells these two apart.
+#
+# </details>
+#
+# Now all 30 measurements, scored on tumours that the fit has not seen. The **log loss** is the mean of
+# $-\log P(\text{the true label})$, and lower is better.
+
+# %%
+tumour_fits = {
+    "all 398 rows a step": fit_logistic(train_x, train_y, batch=len(train_y)),
+    "batches of 32": fit_logistic(train_x, train_y, batch=32),
+}
+scores = {}
+for name, fit in tumour_fits.items():
+    probability, spread = predictive_probability(diag_gaussian_sample(*fit, 2000), test_x)
+    mistaken = (probability > 0.5) != test_y
+    log_loss = binary_cross_entropy(probability, test_y).item()
+    scores[name] = (int(mistaken.sum()), log_loss, fit[1].exp().mean().item())
+show_table(
+    ["", f"Mistakes in {len(test_y)}", "Log loss", "Mean std of a weight"],
+    [(name, *score) for name, score in scores.items()],
+)
+whole, batched = scores.values()
+confirm(abs(whole[1] - batched[1]) < 0.02, "minibatches predict about as well as the whole table.")
+confirm(
+    spread[mistaken].mean() > 2 * spread[~mistaken].mean(), "opinions differ more on the mistakes."
+)
+model_figures.predictions(probability, spread, test_y)
+
+# %% [markdown]
+# Most tumours get a probability near 0 or 1, on which all the draws agree. The mistakes lie mostly among
+# the few on which they disagree, so the model can say which cases deserve a second look. It is a
+# teaching example on a small, old data set, and not a medical tool.
+#
+# ## When not to trust a fit
+#
+# So far we had exact answers to compare with. Without one, we can still ask how the importance weights
+# $r = \tilde p(z) / q(z)$ behave on draws from $q$. If $q = p$ they are all equal. If $q$ is too narrow,
+# then now and again a draw lands where $p$ is far larger than $q$, and its weight is enormous.
+#
+# So we measure how heavy the weights' tail is. The amounts by which the largest values of a sample
+# exceed a high threshold follow, for almost any distribution, a **generalised Pareto** law with some
+# shape $k$. For $k > 0$ the chance of exceeding $t$ falls like $t^{-1/k}$, so the variance is infinite
+# from $k = 0.5$ on. Yao and others (2018) read the estimate $\hat k$ like this:
+#
+# | $\hat k$ | The fit is |
+# |:--|:--|
+# | below 0.5 | good (a negative value means that the weights are bounded) |
+# | 0.5 to 0.7 | usable, best after reweighting its draws by $r$ |
+# | above 0.7 | not to be trusted |
+#
+# ### Exercise 2.8: Pareto $\hat k$ (10 minutes)
+#
+# 1. Subtract the largest log-weight and exponentiate. Scaling the weights does not change $k$, and this
+#    keeps them in range.
+# 2. Take the $M = \lfloor 3 \sqrt n \rfloor$ largest weights, and subtract the next largest from each.
+# 3. Fit the law to these $M$ excesses: `genpareto.fit(excesses, floc=0)` takes a NumPy array and
+#    returns `(k, location, scale)`.
+
+
+# %%
+def pareto_k(log_weights: Tensor) -> float:
+    """Return the shape of the upper tail of the weights, from their logs, shape (n,) with n ≥ 100."""
+    # BEGIN SOLUTION: about four lines; `.topk(m).values` lists the m largest, the largest first
+    tail_size = int(3 * math.sqrt(len(log_weights)))
+    largest = (log_weights - log_weights.max()).double().exp().topk(tail_size + 1).values
+    k, _, _ = genpareto.fit((largest[:-1] - largest[-1]).numpy(), floc=0)
+    return float(k)
+    # END SOLUTION
+
+
+# %%
+check(pareto_k)
+
+# %% [markdown]
+# First a case that we can see. The target is a standard normal and $q$ has the standard deviation $s$.
+# For $s < 1$ theory gives $k = 1 - s^2$. The second slider splits off half of the target, and moves it
+# away from $q$.
+#
+# **Predict:** what will $\hat k$ say when $s = 1.1$ and the second half is far away?
+
+
+# %%
+def two_halves(z: Tensor, distance: float) -> Tensor:
+    """Return the log-density of an equal mixture of N(0, 1) and N(distance, 1)."""
+    return Normal(torch.tensor([0.0, distance]), 1.0).log_prob(z[:, None]).logsumexp(1) - math.log(
+        2
+    )
+
+
+def toy_log_weights(std: float, distance: float) -> Tensor:
+    z = std * torch.randn(10_000)
+    return two_halves(z, distance) - Normal(0.0, std).log_prob(z)
+
+
+tail_picture = model_figures.WeightTail()
+
+
+@explore(
+    tail_picture,
+    std=step_slider("std of q", [0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.1, 1.3, 1.5], value=0.5),
+    distance=slider("second half at", 0.0, 14.0, value=0.0, step=0.5),
+)
+def explore_tail(std: float, distance: float) -> None:
+    log_weights = toy_log_weights(std, distance)
+    k = pareto_k(log_weights)
+    tail_picture.show(lambda z: two_halves(z, distance), Normal(0.0, std).log_prob, log_weights, k)
+
+
+# %%
+near, far = (pareto_k(toy_log_weights(1.1, distance)) for distance in (4.0, 14.0))
+confirm(near > 0.7 and far < 0.5, f"at s = 1.1, k̂ is {near:.1f} at distance 4 and {far:.1f} at 14.")
+
+# %% [markdown]
+# <details><summary>What we saw</summary>
+#
+# As $q$ narrows, a few draws come to carry much of the weight, and $\hat k$ rises as theory says,
+# give or take 0.1 or so. A second half close by also sets off the alarm.
+# But move it far enough and $\hat k$ reports a
+# fine fit, while $q$ misses **half of the target**. No draw ever goes there, so no weight can tell us.
+# A high $\hat k$ is evidence of a poor fit. A low one only says that the fit is good *where it has
+# looked*. Restart from several places to search for other modes.
+#
+# </details>
+#
+# Last, the fits of this lesson. $\hat k$ is itself a noisy estimate, so we compute it nine times.
+
+
+# %%
+def k_estimates(log_density: LogDensity, mean: Tensor, scale_tril: Tensor) -> Tensor:
+    """Return nine estimates of k, each from 10,000 new draws."""
+    batches = (full_rank_sample(mean, scale_tril, 10_000) for _ in range(9))
+    log_weights = (log_density(z) - full_rank_log_prob(z, mean, scale_tril) for z in batches)
+    return torch.tensor([pareto_k(each) for each in log_weights])
+
+
+def as_full_rank(mean: Tensor, log_std: Tensor) -> tuple[Tensor, Tensor]:
+    return mean, log_std.exp().diag()
+
+
+def tumour_log_joint(weights: Tensor) -> Tensor:
+    # The weights need the whole table: an unbiased log is not an unbiased weight.
+    return minibatch_log_joint(weights, train_x, train_y, total=len(train_y))
+
+
+k_hats = {
+    "diabetes, full-rank": k_estimates(regression_log_joint, full_mean, full_tril),
+    "diabetes, mean-field": k_estimates(
+        regression_log_joint, *as_full_rank(field_mean, field_log_std)
+    ),
+    "schools, non-centred": k_estimates(
+        school_models["non-centred"], *as_full_rank(*school_fits["non-centred"])
+    ),
+    "schools, centred": k_estimates(
+        school_models["centred"], *as_full_rank(*school_fits["centred"])
+    ),
+    "tumours, mean-field": k_estimates(
+        tumour_log_joint, *as_full_rank(*tumour_fits["batches of 32"])
+    ),
+}
+good, narrow, non_centred, centred, tumours = (each.median() for each in k_hats.values())
+confirm(good < 0.5, "only the full-rank regression is clearly good.")
+confirm(min(narrow, centred, tumours) > 0.7, "three of the mean-field fits are flagged.")
+confirm(0.35 < non_centred < 0.75, "the non-centred schools are in or near the middle band.")
+model_figures.verdicts(k_hats)
+
+# %% [markdown]
+# Without any exact answer, $\hat k$ reaches the verdicts that we reached with one. It also flags the
+# tumour fit, for which we had none: its 30 measurements are strongly correlated, so the mean-field
+# widths of single weights should not be quoted. Yet it predicted well. A poor posterior can still be a
+# useful classifier, and held-out data, not $\hat k$, is the test of that.
+#
+# ## Recap
+#
+# - Map constrained unknowns to the real line, and add the log-Jacobian once for each.
+# - Non-centre a hierarchical model when each group has little data.
+# - Mean-field fits can have the right means and far too little spread. Full-rank fits capture correlation.
+# - Scale a minibatch's log-likelihood by $N / B$, and leave the prior alone.
+# - Distrust a fit with $\hat k > 0.7$. A low $\hat k$ cannot rule out a missed mode.
+
+# %%
+progress()
+
+# %% [markdown]
+# ### Question 2.1
+#
+# Someone trains on batches of 32 from a million rows and forgets the factor $N / B$. What posterior do
+# they get? Would more steps mend it?
+
+# %% [markdown]
+# **Your answer:**
+
+# %% [markdown]
+# <details><summary>Model answer</summary>
+#
+# On average their log-likelihood is the true one times $32 / 10^6$. They fit a tempered posterior, as
+# wide as if they had 32 rows, and pulled towards the prior. More steps only converge to that wrong
+# target more precisely, even though every row is seen in the end.
+#
+# </details>
+
+# %% [markdown]
+# ### Question 2.2
+#
+# The mean-field fit of the diabetes model is too sure of each cholesterol weight. Is it also too sure of
+# their *sum*? Use the picture of the ridge.
+
+# %% [markdown]
+# **Your answer:**
+
+# %% [markdown]
+# <details><summary>Model answer</summary>
+#
+# Much less so. The ridge runs along the direction in which one weight rises as the other falls, so in
+# the exact posterior their errors largely cancel in the sum. Mean-field adds two independent errors
+# instead. What it misses is the length of the ridge. The data say little along the ridge because
+# predictions hardly change along it, which is why a fit can be wrong about the weights and still
+# predict well.
+#
+# </details>
+#
+# ## Your own table
+#
+# Put your measurements in `my_table` (an array or a data frame, one row a case) and labels of 0 and 1 in
+# `my_labels`. Ours are made up, with true weights of 2, −1 and 0.
+
+# %%
+my_table = torch.randn(2000, 3)
+my_labels = torch.bernoulli((my_table @ torch.tensor([2.0, -1.0, 0.0])).sigmoid())
+
+my_x, my_y = datasets.for_logistic_regression(my_table, my_labels)  # scales, and adds an intercept
+my_mean, my_log_std = fit_logistic(my_x, my_y, batch=256)
+show_table(
+    ["Weight", "Mean", "Standard deviation"],
+    zip(
+        ["intercept", *range(my_x.shape[1] - 1)],
+        my_mean.tolist(),
+        my_log_std.exp().tolist(),
+        strict=True,
+    ),
+)
+
+# %% [markdown]
+# ## Challenge
+#
+# Fit the tumours with `fit_full_rank`. How far does $\hat k$ fall, and does the held-out log loss improve
+# with it? Then return to the schools and divide every $\sigma_j$ by 10, as if each experiment had been a
+# hundred times larger. Which of the two parameterisations wins now, and why?
+#
+# ## Reading
+#
+# - Yao, Vehtari, Simpson and Gelman, [Yes, but did it work? Evaluating variational
+#   inference](https://arxiv.org/abs/1802.02538) (2018).
+# - Vehtari, Simpson, Gelman, Yao and Gabry, [Pareto smoothed importance
+#   sampling](https://arxiv.org/abs/1507.02646) (2024). Their estimator of $k$ is steadier on small samples
+#   than the maximum likelihood that we used.
+# - Hoffman, Blei, Wang and Paisley, [Stochastic variational
+#   inference](https://arxiv.org/abs/1206.7051) (2013).
+# - The data: Rubin, *Estimation in parallel randomized experiments* (1981); Efron, Hastie, Johnstone and
+#   Tibshirani, *Least angle regression* (2004); Wolberg, Street and Mangasarian, *Breast Cancer Wisconsin
+#   (Diagnostic)* (1995). The last two come with scikit-learn.

@@ -1,0 +1,216 @@
+import math
+
+import torch
+from torch.distributions import MultivariateNormal, Normal
+
+from tests.answer_bank import right, wrong
+
+
+def log_q(z, mean, log_std):
+    return Normal(mean, log_std.exp()).log_prob(z).sum(1)
+
+
+@wrong("funnel_log_density", "−log s of x")
+def drops_log_scale(z):
+    x, y = z.T
+    return Normal(0, 1.35).log_prob(y) + Normal(0, 1).log_prob(x / y.exp())
+
+
+@wrong("funnel_log_density", "as the variance of x")
+def variance_for_scale(z):
+    x, y = z.T
+    return Normal(0, 1.35).log_prob(y) + Normal(0, y.exp().sqrt()).log_prob(x)
+
+
+@wrong("funnel_log_density", "swapped the columns")
+def swaps_columns(z):
+    y, x = z.T
+    return Normal(0, 1.35).log_prob(y) + Normal(0, y.exp()).log_prob(x)
+
+
+@wrong("funnel_log_density", "a part is detached")
+def detaches_scale(z):
+    x, y = z.T
+    return Normal(0, 1.35).log_prob(y) + Normal(0, y.detach().exp()).log_prob(x)
+
+
+@right("funnel_log_density")
+def row_by_row(z):
+    return torch.stack([Normal(0, 1.35).log_prob(y) + Normal(0, y.exp()).log_prob(x) for x, y in z])
+
+
+@wrong("diag_gaussian_sample", "No gradient reaches `mean`")
+def sample_for_rsample(mean, log_std, n):
+    return Normal(mean, log_std.exp()).sample((n,))
+
+
+@wrong("diag_gaussian_sample", "scaled by the variance")
+def scales_by_variance(mean, log_std, n):
+    return Normal(mean, (2 * log_std).exp()).rsample((n,))
+
+
+@wrong("diag_gaussian_sample", "log_std itself")
+def forgets_exp(mean, log_std, n):
+    return mean + log_std * torch.randn(n, len(mean))
+
+
+@wrong("diag_gaussian_sample", "share their noise")
+def one_noise_a_row(mean, log_std, n):
+    return mean + log_std.exp() * torch.randn(n, 1)
+
+
+@wrong("diag_gaussian_sample", "noise is uniform")
+def uniform_noise(mean, log_std, n):
+    return mean + log_std.exp() * torch.rand(n, len(mean))
+
+
+@wrong("diag_gaussian_sample", "Do not set a seed")
+def reseeds(mean, log_std, n):
+    torch.manual_seed(1)
+    return Normal(mean, log_std.exp()).rsample((n,))
+
+
+@right("diag_gaussian_sample")
+def by_distributions(mean, log_std, n):
+    return MultivariateNormal(mean, scale_tril=log_std.exp().diag()).rsample((n,))
+
+
+@right("diag_gaussian_sample")
+def column_by_column(mean, log_std, n):
+    return torch.stack(
+        [m - s.exp() * torch.randn_like(m.expand(n)) for m, s in zip(mean, log_std, strict=True)], 1
+    )
+
+
+@wrong("diag_gaussian_log_prob", "averaged over the coordinates")
+def mean_over_dimensions(z, mean, log_std):
+    return Normal(mean, log_std.exp()).log_prob(z).mean(1)
+
+
+@wrong("diag_gaussian_log_prob", "left out −log s")
+def drops_normaliser(z, mean, log_std):
+    return Normal(0, 1).log_prob((z - mean) / log_std.exp()).sum(1)
+
+
+@wrong("diag_gaussian_log_prob", "Divide it by s²")
+def divides_by_std(z, mean, log_std):
+    return (-0.5 * (z - mean) ** 2 / log_std.exp() - log_std - 0.5 * math.log(math.tau)).sum(1)
+
+
+@wrong("diag_gaussian_log_prob", "Stay in log space")
+def multiplies_densities(z, mean, log_std):
+    return Normal(mean, log_std.exp()).log_prob(z).exp().prod(1).log()
+
+
+@right("diag_gaussian_log_prob")
+def as_multivariate(z, mean, log_std):
+    return MultivariateNormal(mean, (2 * log_std).exp().diag()).log_prob(z)
+
+
+@wrong("elbo", "minus the ELBO")
+def returns_loss(log_density, mean, log_std, n):
+    z = Normal(mean, log_std.exp()).rsample((n,))
+    return (log_q(z, mean, log_std) - log_density(z)).mean()
+
+
+@wrong("elbo", "You added log q")
+def entropy_sign(log_density, mean, log_std, n):
+    z = Normal(mean, log_std.exp()).rsample((n,))
+    return (log_density(z) + log_q(z, mean, log_std)).mean()
+
+
+@wrong("elbo", "left out − log q")
+def no_entropy(log_density, mean, log_std, n):
+    return log_density(Normal(mean, log_std.exp()).rsample((n,))).mean()
+
+
+@wrong("elbo", "summed over the draws")
+def sums_draws(log_density, mean, log_std, n):
+    z = Normal(mean, log_std.exp()).rsample((n,))
+    return (log_density(z) - log_q(z, mean, log_std)).sum()
+
+
+@wrong("elbo", "Keep the draws attached")
+def detached_draws(log_density, mean, log_std, n):
+    z = Normal(mean, log_std.exp()).sample((n,))
+    return (log_density(z) - log_q(z, mean, log_std)).mean()
+
+
+@right("elbo")
+def exact_entropy(log_density, mean, log_std, n):
+    q = Normal(mean, log_std.exp())
+    return log_density(q.rsample((n,))).mean() + q.entropy().sum()
+
+
+@right("elbo")
+def sticking_the_landing(log_density, mean, log_std, n):
+    z = Normal(mean, log_std.exp()).rsample((n,))
+    return (log_density(z) - log_q(z, mean.detach(), log_std.detach())).mean()
+
+
+@wrong("score_function_gradient", "log p alone")
+def weight_without_q(log_density, z, mean, log_std):
+    return log_density(z)[:, None] * (z - mean) / log_std.exp() ** 2
+
+
+@wrong("score_function_gradient", "divide by s²")
+def score_over_std(log_density, z, mean, log_std):
+    return (log_density(z) - log_q(z, mean, log_std))[:, None] * (z - mean) / log_std.exp()
+
+
+@wrong("score_function_gradient", "multiply the columns")
+def weights_along_columns(log_density, z, mean, log_std):
+    return (log_density(z) - log_q(z, mean, log_std)) * (z - mean) / log_std.exp() ** 2
+
+
+@right("score_function_gradient")
+def by_autograd(log_density, z, mean, log_std):
+    score = torch.autograd.functional.jacobian(lambda m: log_q(z, m, log_std), mean)
+    return torch.diag(log_density(z) - log_q(z, mean, log_std)) @ score
+
+
+@wrong("elbo_from_uniforms", "u itself as the noise")
+def skips_ndtri(log_density, mean, log_std, u):
+    z = mean + log_std.exp() * u
+    return (log_density(z) - log_q(z, mean, log_std)).mean()
+
+
+@wrong("elbo_from_uniforms", "Clamp it")
+def skips_clamp(log_density, mean, log_std, u):
+    z = mean + log_std.exp() * torch.special.ndtri(u)
+    return (log_density(z) - log_q(z, mean, log_std)).mean()
+
+
+@wrong("elbo_from_uniforms", "Shift and scale it first")
+def noise_for_draws(log_density, mean, log_std, u):
+    z = torch.special.ndtri(u)
+    return (log_density(z) - log_q(z, mean, log_std)).mean()
+
+
+@right("elbo_from_uniforms")
+def by_quantiles(log_density, mean, log_std, u):
+    q = Normal(mean, log_std.exp())
+    z = q.icdf(u.clip(1e-6, 1 - 1e-6))
+    return log_density(z).mean() - q.log_prob(z).sum() / len(u)
+
+
+@wrong("from_non_centred", "maps z to w")
+def goes_the_other_way(w):
+    return torch.stack([w[:, 0] / w[:, 1].exp(), w[:, 1]], 1), -w[:, 1]
+
+
+@wrong("from_non_centred", "Return its log")
+def determinant_not_log(w):
+    return torch.stack([w[:, 0] * w[:, 1].exp(), w[:, 1]], 1), w[:, 1].exp()
+
+
+@wrong("from_non_centred", "counts once")
+def once_a_coordinate(w):
+    return torch.stack([w[:, 0] * w[:, 1].exp(), w[:, 1]], 1), 2 * w[:, 1]
+
+
+@right("from_non_centred")
+def fills_a_copy(w):
+    z = w.clone()
+    z[:, 0] = w[:, 0] * w[:, 1].exp()
+    return z, w[:, 1].exp().abs().log()

@@ -1,0 +1,78 @@
+"""A real JupyterLab, started by `course lab` in a copy of the course, and driven in Chromium."""
+
+import contextlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+
+import psutil
+
+from helpers.kit.paths import ROOT
+
+PATIENCE_SECONDS = 120
+
+
+def find_browser():
+    names = [os.environ.get("COURSE_BROWSER", "chromium"), "chromium-browser", "google-chrome"]
+    return next(filter(None, map(shutil.which, names)), None)
+
+
+@contextlib.contextmanager
+def running_lab(folder):
+    """Yield the server's own account of itself: its url, token and hostname."""
+    course = folder / "course"
+    for name in ("helpers", "lessons", "solutions", "data"):
+        shutil.copytree(ROOT / name, course / name)
+    shutil.copy(ROOT / "jupytext.toml", course)
+    # Every cell stays in the page, so that a test can find it without scrolling.
+    settings = folder / "config/lab/user-settings/@jupyterlab"
+    for name, values in {
+        "notebook-extension/tracker": {"windowingMode": "none"},
+        "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
+    }.items():
+        (settings / name).parent.mkdir(parents=True)
+        (settings / f"{name}.jupyterlab-settings").write_text(json.dumps(values), "utf-8")
+    environment = {
+        "JUPYTER_RUNTIME_DIR": str(folder / "runtime"),
+        "JUPYTER_CONFIG_DIR": str(folder / "config"),
+        "PYTHONPATH": str(course),
+    }
+    command = [sys.executable, "-m", "helpers.tools", "lab", "--no-browser", "--port=0"]
+    with (folder / "lab.log").open("wb") as log:
+        server = psutil.Popen(
+            command, cwd=course, env=os.environ | environment, stdout=log, stderr=subprocess.STDOUT
+        )
+    try:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while "is running at" not in (text := (folder / "lab.log").read_text("utf-8", "replace")):
+            assert server.poll() is None and time.monotonic() < deadline, text
+            time.sleep(0.2)
+        yield json.loads(next((folder / "runtime").glob("jpserver-*.json")).read_text("utf-8"))
+    finally:
+        for process in [*server.children(recursive=True), server]:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
+        server.wait()
+
+
+class Notebook:
+    def __init__(self, page):
+        self.page = page
+        page.get_by_text("| Idle").wait_for()
+
+    def cell(self, text):
+        editor = self.page.locator(".cm-content", has_text=text)
+        return self.page.locator(".jp-NotebookPanel:visible .jp-CodeCell", has=editor).first
+
+    def run(self, text, replace_with=None):
+        """Run the first code cell that holds `text`, and return it."""
+        cell = self.cell(text)
+        cell.locator(".cm-line").first.click()
+        if replace_with:
+            self.page.keyboard.press("ControlOrMeta+a")
+            self.page.keyboard.insert_text(replace_with)
+        self.page.keyboard.press("Shift+Enter")
+        return cell

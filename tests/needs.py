@@ -1,0 +1,13 @@
+"""Tests that need an outside program skip without it, except in the full run of .ci/run."""
+
+import os
+
+import pytest
+
+FULL_RUN = os.environ.get("COURSE_FULL_TESTS") == "1"
+
+
+def need(thing, reason):
+    if not thing:
+        (pytest.fail if FULL_RUN else pytest.skip)(reason)
+    return thing
