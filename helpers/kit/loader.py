@@ -1,6 +1,7 @@
 """Take a named definition out of a notebook's source without running the notebook."""
 
 import ast
+import copy
 import itertools
 import linecache
 import symtable
@@ -29,11 +30,14 @@ class Statement:
         return reads | self.binds if isinstance(self.node, ast.AugAssign) else reads
 
     def run(self, namespace: dict[str, Any]) -> None:
-        # A file name known to linecache lets tracebacks and `inspect` show the lines.
-        file = f"<definition {next(_serial)}>"
-        lines = f"{self.source}\n".splitlines(keepends=True)
-        linecache.cache[file] = (len(self.source), None, lines, file)
-        exec(compile(self.source, file, "exec"), namespace)
+        run_source(self.source, namespace)
+
+
+def run_source(source: str, namespace: dict[str, Any], flags: int = 0) -> None:
+    # A file name known to linecache lets tracebacks and `inspect` show the lines.
+    file = f"<definition {next(_serial)}>"
+    linecache.cache[file] = (len(source), None, f"{source}\n".splitlines(keepends=True), file)
+    exec(compile(source, file, "exec", flags), namespace)
 
 
 class Definitions:
@@ -88,25 +92,31 @@ class Definitions:
 def _statements(cell: str) -> Iterator[Statement]:
     lines = cell.split("\n")
     for node in ast.parse(cell).body:
-        if isinstance(node, IMPORTS):
-            # One statement a name, so that loading a formula does not import the plotting.
-            for alias in list(node.names):
-                node.names = [alias]
-                bound = alias.asname or alias.name.partition(".")[0]
-                yield Statement(node, ast.unparse(node), frozenset([bound]))
-        elif isinstance(node, DEFINITIONS):
-            first = min(each.lineno for each in [node, *node.decorator_list])
-            source = "\n".join(lines[first - 1 : node.end_lineno])
-            yield Statement(node, source, frozenset([node.name]))
-        elif isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign):
-            targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-            names = frozenset(
-                each.id
-                for target in targets
-                for each in ast.walk(target)
-                if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)
-            )
-            yield Statement(node, ast.unparse(node), names)
+        yield from statements_of(node, lines)
+
+
+def statements_of(node: ast.stmt, lines: list[str]) -> Iterator[Statement]:
+    """Yield what a top-level node binds. `lines` is the text that it was parsed from."""
+    if isinstance(node, IMPORTS):
+        # One statement a name, so that loading a formula does not import the plotting.
+        for alias in node.names:
+            single = copy.copy(node)
+            single.names = [alias]
+            bound = alias.asname or alias.name.partition(".")[0]
+            yield Statement(single, ast.unparse(single), frozenset([bound]))
+    elif isinstance(node, DEFINITIONS):
+        first = min(each.lineno for each in [node, *node.decorator_list])
+        source = "\n".join(lines[first - 1 : node.end_lineno])
+        yield Statement(node, source, frozenset([node.name]))
+    elif isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign):
+        targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+        names = frozenset(
+            each.id
+            for target in targets
+            for each in ast.walk(target)
+            if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)
+        )
+        yield Statement(node, ast.unparse(node), names)
 
 
 def _global_reads(table: symtable.SymbolTable) -> Iterator[str]:

@@ -10,7 +10,13 @@ from weakref import WeakSet
 from helpers.kit.catalogue import Exercise, all_exercises
 from helpers.kit.errors import BadInput, NotStarted, WrongAnswer
 from helpers.kit.output import say
-from helpers.kit.references import definitions_of, is_borrowed
+from helpers.kit.references import (
+    IS_HANDOUT,
+    SolutionWithheld,
+    definitions_of,
+    is_borrowed,
+    refuse_if_withheld,
+)
 from helpers.kit.registry import find_check
 
 _hints_given: Counter[str] = Counter()
@@ -38,14 +44,21 @@ def hint(answer: Any) -> None:
         f"💡 **Hint {number} of {len(hints)}.** {text}"
         for number, text in enumerate(hints[: _hints_given[name]], start=1)
     ]
-    more = len(shown) < len(hints)
-    closing = "Run this cell again for the next." if more else f"Still stuck? `solution({name})`."
+    last_resort = "Still stuck? " + (
+        "Ask your instructor." if IS_HANDOUT else f"`solution({name})`."
+    )
+    closing = "Run this cell again for the next." if len(shown) < len(hints) else last_resort
     say("\n\n".join([*shown, closing]))
 
 
 def solution(answer: Any) -> None:
     """Show an exercise's reference solution and define it, so that the lesson can go on."""
     exercise = _exercise_of(answer)
+    if IS_HANDOUT:
+        raise SolutionWithheld(
+            f"`solution` is switched off in this graded copy. Try hint({exercise.name})."
+        )
+    refuse_if_withheld(exercise.name)
     definitions = definitions_of(exercise.lesson)
     _from_solution.add(definitions.load(exercise.name, sys._getframe(1).f_globals))
     source = re.sub(r"(?m)^ *# (BEGIN|END) SOLUTION.*\n?", "", definitions[exercise.name].source)

@@ -1,0 +1,134 @@
+"""Measure `course grade`: its marks, its speed beside nbgrader, and how it scales.
+
+python benchmarks/grading.py [--quick]        (Linux, with bubblewrap and the `bench` extra)
+
+--quick runs each part on a handful of files, and judges only the marks.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+from benchmarks.grading_class import TIME_LIMIT, disagreements, generate_class, write_canvas_zip
+from benchmarks.grading_nbgrader import autograde_seconds
+from benchmarks.grading_papers import Paper
+from benchmarks.report import Report
+from helpers.tools.grading.limits import MB
+
+FLOW_LESSON, SHORT_LESSON = "03_cnf", "00_start"
+LEAST_SPEED_UP = 10
+MOST_GROWTH = 1.2  # in time for each file, and in memory, from the small class to the large
+
+
+class Run(NamedTuple):
+    files: int
+    seconds: float
+    own_megabytes: float
+    all_megabytes: float
+    disagreements: list[str]
+
+
+def grade(papers: dict[str, Paper], folder: Path, *options: str) -> Run:
+    """Run the whole command, sandbox and reports included, and watch its memory."""
+    folder.mkdir()
+    write_canvas_zip(papers, folder / "submissions.zip")
+    command = [sys.executable, "-m", "helpers.tools", "grade", "submissions.zip", "--out", "out"]
+    own = everything = 0
+    started = time.perf_counter()
+    with (folder / "log").open("wb") as log:
+        process = psutil.Popen(
+            [*command, *options], cwd=folder, stdout=log, stderr=subprocess.STDOUT
+        )
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                sizes = [each.memory_info().rss for each in [process, *process.children(True)]]
+                own, everything = max(own, sizes[0]), max(everything, sum(sizes))
+            time.sleep(0.2)
+    seconds = time.perf_counter() - started
+    if not (folder / "out/grades.csv").exists():
+        sys.exit((folder / "log").read_text("utf-8"))
+    files = sum(paper.copies for paper in papers.values())
+    return Run(files, seconds, own / MB, everything / MB, disagreements(papers, folder / "out"))
+
+
+def solved(lesson: str, size: int) -> dict[str, Paper]:
+    return {f"student{number}": Paper(lesson) for number in range(size)}
+
+
+def main(folder: Path) -> None:
+    quick = "--quick" in sys.argv
+    os.environ["OMP_NUM_THREADS"] = "1"  # both graders give each core a submission of its own
+    report, cores = Report(), len(psutil.Process().cpu_affinity())
+
+    # This goes first, so that the bytecode that it leaves behind serves both graders.
+    students = 3 if quick else 100
+    mixed = grade(generate_class(students), folder / "class", "--time-limit", TIME_LIMIT)
+    exact = students - len(mixed.disagreements)
+    header = ["Students", "Files", "Marked exactly as expected", "Time (s)"]
+    report.table(
+        "A class with known mistakes", header, [(students, mixed.files, exact, mixed.seconds)]
+    )
+
+    # Right answers are the like-for-like case: after a wrong one, nbgrader's training fails early.
+    lesson, peers_each = (SHORT_LESSON, 1) if quick else (FLOW_LESSON, 2)
+    flow = grade(solved(lesson, cores * (1 if quick else 15)), folder / "flow")
+    peer_seconds = autograde_seconds(lesson, folder, cores, peers_each)
+    ours, theirs = 60 * flow.files / flow.seconds, 60 * cores * peers_each / peer_seconds
+    report.table(
+        f"Solved copies of {lesson}, on {cores} cores",
+        ["Grader", "Submissions", "Time (s)", "Submissions a minute"],
+        [
+            ("`course grade`, sandboxed", flow.files, flow.seconds, ours),
+            ("`nbgrader autograde`, one process a core", cores * peers_each, peer_seconds, theirs),
+        ],
+    )
+
+    sizes = (1, 2) if quick else (30, 300)
+    small, large = (grade(solved(SHORT_LESSON, size), folder / str(size)) for size in sizes)
+    report.table(
+        f"Solved copies of {SHORT_LESSON}",
+        [
+            "Submissions",
+            "Time (s)",
+            "Each (s)",
+            "Peak of the command (MB)",
+            "With its kernels (MB)",
+        ],
+        [
+            (r.files, r.seconds, r.seconds / r.files, r.own_megabytes, r.all_megabytes)
+            for r in (small, large)
+        ],
+    )
+
+    wrong = [line for run in (mixed, flow, small, large) for line in run.disagreements]
+    report.target(
+        not wrong, "\n".join(["every submission gets exactly the expected marks", *wrong])
+    )
+    if not quick:
+        report.target(
+            ours >= LEAST_SPEED_UP * theirs,
+            f"at least {LEAST_SPEED_UP} times nbgrader's submissions a minute: {ours / theirs:.1f}",
+        )
+        for what, growth in {
+            "time for each submission": (large.seconds / large.files)
+            / (small.seconds / small.files),
+            "memory of the command": large.own_megabytes / small.own_megabytes,
+            "memory with its kernels": large.all_megabytes / small.all_megabytes,
+        }.items():
+            report.target(
+                growth <= MOST_GROWTH,
+                f"{what} at most {MOST_GROWTH} times as much at 300 as at 30: {growth:.2f}",
+            )
+    report.finish()
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))

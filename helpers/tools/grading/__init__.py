@@ -1,0 +1,1 @@
+"""`course grade`. docs/grading.md says which file does what."""

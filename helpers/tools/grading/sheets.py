@@ -1,0 +1,84 @@
+"""CSV files as spreadsheets save them, and as spreadsheets will safely open them."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from helpers.kit.errors import CourseError
+from helpers.tools.grading.limits import MB, MOST_FILE_BYTES
+
+DELIMITERS = ",;\t|"
+NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)")
+FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+# Bytes that are not UTF-8 pass through unchanged, so a copy keeps any code page.
+KEEP_BYTES = "surrogateescape"
+
+
+@dataclass
+class Sheet:
+    rows: list[list[str]]
+    delimiter: str = ","
+    encoding: str = "utf-8"
+
+    def to_bytes(self) -> bytes:
+        file = io.StringIO()
+        csv.writer(file, delimiter=self.delimiter).writerows(
+            map(_as_text, row) for row in self.rows
+        )
+        return file.getvalue().encode(self.encoding, KEEP_BYTES)
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
+    return Sheet([[str(cell) for cell in row] for row in [header, *rows]]).to_bytes()
+
+
+def read_sheet(path: Path) -> Sheet:
+    if path.stat().st_size > MOST_FILE_BYTES:
+        raise CourseError(f"{path} is larger than {MOST_FILE_BYTES // MB} MB.")
+    content = path.read_bytes()
+    if content.startswith(WORKBOOKS):
+        raise CourseError(f"{path} is a workbook. Save it as CSV.")
+    encoding = json.detect_encoding(content)
+    try:
+        text = re.sub(r'\A"?sep=.*\s*', "", content.decode(encoding, KEEP_BYTES))
+        readings = [
+            Sheet(list(csv.reader(io.StringIO(text, newline=""), delimiter=each)), each, encoding)
+            for each in DELIMITERS
+        ]
+    except (UnicodeError, csv.Error) as error:
+        raise CourseError(f"{path} is not a readable CSV file: {error}") from None
+    return max(readings, key=_regularity)
+
+
+def _regularity(sheet: Sheet) -> tuple[int, int]:
+    """Prefer the delimiter that cuts most rows to one width. Names and decimals hold commas too."""
+    widths = [len(row) for row in sheet.rows if len(row) > 1]
+    return max(((widths.count(width), width) for width in set(widths)), default=(0, 0))
+
+
+def readable(cell: str) -> str:
+    """Return a cell to compare or print, taking what is not UTF-8 as Western Windows text."""
+    text = re.sub(
+        "[\udc80-\udcff]+",
+        lambda m: m[0].encode("utf-8", KEEP_BYTES).decode("cp1252", "replace"),
+        cell,
+    )
+    return " ".join(text.split())
+
+
+def number_in(cell: str) -> float | None:
+    return float(cell.replace(",", ".")) if NUMBER.fullmatch(cell.strip()) else None
+
+
+def format_points(points: float) -> str:
+    return f"{points:.4f}".rstrip("0").rstrip(".")
+
+
+def _as_text(cell: str) -> str:
+    is_formula = FORMULA.match(cell) and cell != "-" and number_in(cell) is None
+    return f"'{cell}" if is_formula else cell
