@@ -6,6 +6,7 @@ channels:
   - nodefaults
 dependencies:
   - python>=3.11,<3.14
+  - contourpy>=1.3
   - ipykernel>=6.17
   - ipython>=7.34
   - ipywidgets>=7.7.1
@@ -28,10 +29,12 @@ dependencies:
   - torchvision>=0.21
   - tqdm>=4.66
   - typer>=0.15
+  - hatchling>=1.27
   - hypothesis>=6.100
   - mypy>=1.14
   - pytest>=8.3
   - pytest-xdist>=3.6
+  - pyyaml>=6.0
   - ruff>=0.9
   - pip
   - pip:

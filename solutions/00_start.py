@@ -17,6 +17,18 @@
 # Run each cell with **Shift + Enter**, from the top down.
 
 # %%
+# On Colab this cell installs the course. Anywhere else it does nothing.
+import subprocess
+import sys
+
+COURSE_URL = ""
+if "google.colab" in sys.modules:
+    assert COURSE_URL, "Not published yet: set COURSE_URL to git+https://..., your clone's address."
+    for step in (["pip", "install", "--no-deps", COURSE_URL], ["helpers.tools.colab"]):
+        done = subprocess.run([sys.executable, "-m", *step], capture_output=True, encoding="utf-8")
+        assert done.returncode == 0, done.stderr
+
+# %%
 import math
 from collections.abc import Callable
 
@@ -179,7 +191,7 @@ check(log_mean_exp)
 #
 # $$\mathbb{E}_q[w] = \int \frac{\tilde p(z)}{q(z)}\, q(z)\, dz = Z .$$
 #
-# **Predict:** will the mean of the logs be above or below the log of the mean?
+# **Predict:** will the mean of the logs be above or below the log of the mean, and by how much?
 
 # %%
 q = Normal(0.0, 2.0)
@@ -304,7 +316,8 @@ progress()
 # ## Your own numbers
 #
 # Put any independent measurements in place of ours, which estimate $\pi$ by throwing darts at a
-# square and counting those inside the circle.
+# square and counting those inside the circle. About one run in twenty misses by more than two standard
+# errors, so run the cell a few times.
 
 # %%
 my_values = 4.0 * (torch.rand(10_000, 2).norm(dim=1) < 1)
@@ -317,7 +330,8 @@ print(f"{my_mean:.3f} ± {my_error:.3f}")
 #
 # Error bars can fail. Draw the values from `torch.distributions.Cauchy(0.0, 1.0)`, which has no mean
 # and no variance, and follow the estimate and its error from 100 draws to a million. Could you have
-# spotted the trouble from a single run? Lesson 2 has a tool for it.
+# spotted the trouble from a single run? Lesson 2 has a tool for it, which you can
+# apply to $\log |v_i|$.
 #
 # ## Reading
 #

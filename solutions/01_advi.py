@@ -22,6 +22,18 @@
 # **You need** lesson 0. **Time:** 75 minutes.
 
 # %%
+# On Colab this cell installs the course. Anywhere else it does nothing.
+import subprocess
+import sys
+
+COURSE_URL = ""
+if "google.colab" in sys.modules:
+    assert COURSE_URL, "Not published yet: set COURSE_URL to git+https://..., your clone's address."
+    for step in (["pip", "install", "--no-deps", COURSE_URL], ["helpers.tools.colab"]):
+        done = subprocess.run([sys.executable, "-m", *step], capture_output=True, encoding="utf-8")
+        assert done.returncode == 0, done.stderr
+
+# %%
 import math
 from collections.abc import Callable
 from contextlib import suppress
@@ -67,7 +79,8 @@ funnel_figures.destination()
 #
 # and $\log p(x, y) = \log p(y) + \log p(x \mid y)$. Keep all the constants, so that $Z = 1$. We will
 # differentiate your function, so use torch operations on `z`. In this and every exercise you may also
-# use `torch.distributions`.
+# use `torch.distributions`. Its `Normal` takes $s$, whereas the notation $\mathcal N(m, s^2)$ shows the
+# variance.
 
 # %%
 SIGMA = 1.35
@@ -193,7 +206,7 @@ check(elbo)
 # Our funnel has $\log Z = 0$, so its ELBO is exactly $-\mathrm{KL}$, and a perfect fit would score 0.
 # Move the four sliders to get as high as you can. The histogram shows what single draws contribute.
 #
-# **Predict** first: the true standard deviation of $y$ is 1.35. Will the best $q$ use that value?
+# **Predict** first: the true standard deviation of $y$ is 1.35. What will the best $q$ use?
 
 # %%
 hand_picture = funnel_figures.HandFit(funnel_log_density)
@@ -229,6 +242,9 @@ def fit_by_hand(mean_x: float, std_x: float, mean_y: float, std_y: float) -> Non
 # we can hand it to an optimiser. We use Adam, and lower its learning rate to zero as we go: each
 # gradient is noisy, and ever smaller steps average the noise away. `train` is the course's one
 # training loop, the usual *loss, backward, step* with a live picture.
+#
+# Adam keeps running averages of the gradient and of its square, and `betas` says how much of each
+# survives a step. `fused=True` only makes it faster.
 
 
 # %%
@@ -240,7 +256,7 @@ def maximise(
     **display: Any,
 ) -> list[float]:
     """Climb a noisy objective, and return its value at each step."""
-    # The shorter the run, the sooner Adam must forget a wild gradient.
+    # A short run needs a short memory, to get over one unlucky gradient in time.
     memory = (0.5, steps / (steps + 16))
     optimizer = torch.optim.Adam(parameters, learning_rate, betas=memory, fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: (1 - step / steps) ** 2)
@@ -392,8 +408,9 @@ confirm(all(a > 10 * b for a, b in variances.values()), "the score function is o
 # grows with the *square* of the constant, and a variance 1,000 times larger needs 1,000 times the
 # draws. A narrow $q$ makes it worse still.
 #
-# It is quieter near $\log Z = 2$, where the log-weights average zero. That is why people who must use
-# it first subtract a running mean, called a *baseline*. Here it loses even then. The ratio is no
+# It is quietest between 1 and 2, roughly where the log-weights average zero. That is why
+# people who must use it first subtract a running mean, called a *baseline*. Here it loses even then.
+# The ratio is no
 # constant of nature, though: widen $q$ until it nears the neck, where slopes are steep, and it falls.
 #
 # </details>
@@ -471,6 +488,26 @@ def fit_gaussian(
 
 
 # %%
+def fit_with_random_draws() -> tuple[Tensor, Tensor]:
+    """Do the same from the same start and on the same budget, with your first `elbo`."""
+    start = [torch.zeros(2, requires_grad=True), torch.full((2,), -1.0, requires_grad=True)]
+    maximise(lambda: elbo(funnel_log_density, start[0], start[1], 1024), start, 40, 0.25)
+    return start[0].detach(), start[1].detach()
+
+
+random_gap, sobol_gap = (
+    torch.tensor([funnel.kl(*fit()) - funnel.LEAST_KL for _ in range(21)]).median()
+    for fit in (fit_with_random_draws, lambda: fit_gaussian(funnel_log_density, d=2))
+)
+confirm(
+    sobol_gap < min(0.001, random_gap),
+    f"over 21 fits, the median gap is {random_gap:.5f} with random draws, {sobol_gap:.5f} with Sobol.",
+)
+
+# %% [markdown]
+# At the same cost, the evenly spread points end nearer the optimum. Here are our fits side by side.
+
+# %%
 fits = {
     "40 random draws, 200 steps": (mean.detach(), log_std.detach()),
     "1,024 Sobol points, 40 steps": fit_gaussian(funnel_log_density, d=2),
@@ -482,8 +519,6 @@ show_table(
     + [("the funnel itself", 0.0, 0.0, math.exp(SIGMA**2), SIGMA, 0.0)],
     digits=4,
 )
-gap = funnel.kl(*fits["1,024 Sobol points, 40 steps"]) - funnel.LEAST_KL
-confirm(gap < 0.001, f"the Sobol fit is within 0.001 nats of the best Gaussian ({gap:.5f}).")
 
 # %% [markdown]
 # ## Where it fails: the fit is too narrow
@@ -516,7 +551,7 @@ def explore_temperature(temperature: float) -> None:
     def tempered(z: Tensor) -> Tensor:
         return funnel_log_density(z) / temperature
 
-    tempered_picture.show(tempered, *fit_gaussian(tempered, d=2, steps=60, n=512))
+    tempered_picture.show(tempered, *fit_gaussian(tempered, d=2, steps=100, n=512))
 
 
 # %%
@@ -576,7 +611,8 @@ def non_centred_log_density(w: Tensor) -> Tensor:
 
 
 w_mean, w_log_std = fit_gaussian(non_centred_log_density, d=2)
-remaining_kl = -elbo(non_centred_log_density, w_mean, w_log_std, n=100_000)
+many_points = SobolEngine(2, scramble=True).draw(2**17)
+remaining_kl = -elbo_from_uniforms(non_centred_log_density, w_mean, w_log_std, many_points)
 confirm(abs(remaining_kl) < 0.001, f"the KL is now {abs(remaining_kl):.4f} nats.")
 
 w = diag_gaussian_sample(w_mean, w_log_std, 600)
@@ -599,7 +635,7 @@ funnel_figures.non_centring(non_centred_log_density, funnel_log_density, w, from
 # 0.9, 40 draws a step, 100 steps, starting from a standard normal. Those are everyday settings. We run
 # them 40 times, and Adam 40 times with the same rate, draws and start.
 #
-# **Predict:** how many runs of each will end near the optimum?
+# **Predict:** what share of the momentum runs will go wrong: one in a hundred, one in ten, or most?
 
 
 # %%
@@ -623,7 +659,7 @@ runs = {
 }
 lost = {name: sum(not funnel.kl(*path[-1]) < 3 for path in paths) for name, paths in runs.items()}
 confirm(
-    lost["momentum"] >= 8 and lost["Adam"] <= 1,
+    lost["momentum"] >= 18 and lost["Adam"] <= 1,
     f"{lost['momentum']} momentum runs and {lost['Adam']} Adam runs end above 3 nats, or in NaN.",
 )
 funnel_figures.optimiser_runs(runs)
@@ -631,7 +667,7 @@ funnel_figures.optimiser_runs(runs)
 # %% [markdown]
 # <details><summary>What we saw</summary>
 #
-# Momentum loses a large share of its runs, and the red points beside the neck are to blame. The slope
+# Momentum loses more than half of its runs, and the red points beside the neck are to blame. The slope
 # of $\log p$ in $y$ contains $x^2 e^{-2y}$. For a draw at $(2, -3)$ that is about 1,600, which is 40
 # even after averaging with 39 ordinary draws.
 #

@@ -15,6 +15,18 @@
 # **You need** lesson 1, and matrix products. **Time:** 90 minutes.
 
 # %%
+# On Colab this cell installs the course. Anywhere else it does nothing.
+import subprocess
+import sys
+
+COURSE_URL = ""
+if "google.colab" in sys.modules:
+    assert COURSE_URL, "Not published yet: set COURSE_URL to git+https://..., your clone's address."
+    for step in (["pip", "install", "--no-deps", COURSE_URL], ["helpers.tools.colab"]):
+        done = subprocess.run([sys.executable, "-m", *step], capture_output=True, encoding="utf-8")
+        assert done.returncode == 0, done.stderr
+
+# %%
 import math
 from collections.abc import Callable
 
@@ -63,11 +75,13 @@ model_figures.destination()
 # log-density must be differentiable, so write it with torch operations.
 #
 # ### Exercise 2.1: positive unknowns (4 minutes)
+#
+# Use the first row of the table.
 
 
 # %%
 def to_positive(u: Tensor) -> tuple[Tensor, Tensor]:
-    """Map `u`, shape (n, d), to positive θ, shape (n, d), and each row's log-Jacobian, shape (n,)."""
+    """For `u`, shape (n, d), return θ = exp(u), (n, d), and each row's log-Jacobian, (n,)."""
     # BEGIN SOLUTION: one line
     return u.exp(), u.sum(1)
     # END SOLUTION
@@ -210,7 +224,8 @@ check(non_centred_log_joint)
 # $y_j \sim \mathcal N(\mu,\, \sigma_j^2 + \tau^2)$, and a fine grid over $\mu$ and $\tau$ does the rest.
 # The grid also gives $\log Z$, so we can turn each ELBO into a KL.
 #
-# **Predict:** both versions are the same model. Which fit will admit that $\tau$ might be near zero?
+# **Predict:** both versions are the same model. Will the centred fit make $\tau$ too large, or too
+# small?
 
 # %%
 school_models: dict[str, LogDensity] = {
@@ -334,8 +349,8 @@ def fit_full_rank(log_density: LogDensity, d: int, steps: int = 2000) -> tuple[T
 
 
 # %% [markdown]
-# **Predict:** the diagonal fit cannot tilt. Will it be wide enough to cover the ridge, or narrow enough
-# to fit inside it?
+# **Predict:** the diagonal fit cannot tilt. By what factor will its worst standard deviation be too
+# small? And which weight will it be least sure of?
 
 # %%
 measurements, progression, names = datasets.diabetes()
@@ -390,10 +405,12 @@ confirm(
 # %% [markdown]
 # <details><summary>What we saw</summary>
 #
-# It fits inside. For a Gaussian target, mean-field ADVI finds the right means and the variances
+# It fits inside the ridge, up to seven times too narrow, and is equally sure of every weight.
+# For a Gaussian target, mean-field ADVI finds the right means and the variances
 # $1 / \Lambda_{jj}$: the doubt that would remain in one weight *if all the others were known*. With
 # scaled columns that is the same for every weight, as the straight column of squares shows.
-# So it is sure that total cholesterol has a negative weight, where the exact posterior has two standard deviations
+# So it is sure that total cholesterol has a negative weight, where the exact posterior has two
+# standard deviations
 # reaching past zero.
 #
 # The full-rank fit recovers the ridge. Its price is $d (d + 1) / 2$ numbers in $L$, which is nothing
@@ -543,36 +560,37 @@ model_figures.predictions(probability, spread, test_y)
 #
 # ## When not to trust a fit
 #
-# So far we had exact answers to compare with. Without one, we can still ask how the importance weights
-# $r = \tilde p(z) / q(z)$ behave on draws from $q$. If $q = p$ they are all equal. If $q$ is too narrow,
-# then now and again a draw lands where $p$ is far larger than $q$, and its weight is enormous.
+# So far we had exact answers to compare with. Without one, we can still ask how the importance ratios
+# $r = \tilde p(z) / q(z)$ behave on draws from $q$. (Lesson 0 called them weights, a word
+# that the regressions have taken.) If $q = p$ they are all equal. If $q$ is too narrow,
+# then now and again a draw lands where $p$ is far larger than $q$, and its ratio is enormous.
 #
-# So we measure how heavy the weights' tail is. The amounts by which the largest values of a sample
+# So we measure how heavy the ratios' tail is. The amounts by which the largest values of a sample
 # exceed a high threshold follow, for almost any distribution, a **generalised Pareto** law with some
 # shape $k$. For $k > 0$ the chance of exceeding $t$ falls like $t^{-1/k}$, so the variance is infinite
 # from $k = 0.5$ on. Yao and others (2018) read the estimate $\hat k$ like this:
 #
 # | $\hat k$ | The fit is |
 # |:--|:--|
-# | below 0.5 | good (a negative value means that the weights are bounded) |
+# | below 0.5 | good (a negative value means that the ratios are bounded) |
 # | 0.5 to 0.7 | usable, best after reweighting its draws by $r$ |
 # | above 0.7 | not to be trusted |
 #
 # ### Exercise 2.8: Pareto $\hat k$ (10 minutes)
 #
-# 1. Subtract the largest log-weight and exponentiate. Scaling the weights does not change $k$, and this
+# 1. Subtract the largest log-ratio and exponentiate. Scaling the ratios does not change $k$, and this
 #    keeps them in range.
-# 2. Take the $M = \lfloor 3 \sqrt n \rfloor$ largest weights, and subtract the next largest from each.
+# 2. Take the $M = \lfloor 3 \sqrt n \rfloor$ largest ratios, and subtract the next largest from each.
 # 3. Fit the law to these $M$ excesses: `genpareto.fit(excesses, floc=0)` takes a NumPy array and
 #    returns `(k, location, scale)`.
 
 
 # %%
-def pareto_k(log_weights: Tensor) -> float:
-    """Return the shape of the upper tail of the weights, from their logs, shape (n,) with n ≥ 100."""
+def pareto_k(log_ratios: Tensor) -> float:
+    """Return the shape of the upper tail of the ratios, from their logs, shape (n,) with n ≥ 100."""
     # BEGIN SOLUTION: about four lines; `.topk(m).values` lists the m largest, the largest first
-    tail_size = int(3 * math.sqrt(len(log_weights)))
-    largest = (log_weights - log_weights.max()).double().exp().topk(tail_size + 1).values
+    tail_size = int(3 * math.sqrt(len(log_ratios)))
+    largest = (log_ratios - log_ratios.max()).double().exp().topk(tail_size + 1).values
     k, _, _ = genpareto.fit((largest[:-1] - largest[-1]).numpy(), floc=0)
     return float(k)
     # END SOLUTION
@@ -597,7 +615,7 @@ def two_halves(z: Tensor, distance: float) -> Tensor:
     )
 
 
-def toy_log_weights(std: float, distance: float) -> Tensor:
+def toy_log_ratios(std: float, distance: float) -> Tensor:
     z = std * torch.randn(10_000)
     return two_halves(z, distance) - Normal(0.0, std).log_prob(z)
 
@@ -611,22 +629,22 @@ tail_picture = model_figures.WeightTail()
     distance=slider("second half at", 0.0, 14.0, value=0.0, step=0.5),
 )
 def explore_tail(std: float, distance: float) -> None:
-    log_weights = toy_log_weights(std, distance)
-    k = pareto_k(log_weights)
-    tail_picture.show(lambda z: two_halves(z, distance), Normal(0.0, std).log_prob, log_weights, k)
+    log_ratios = toy_log_ratios(std, distance)
+    k = pareto_k(log_ratios)
+    tail_picture.show(lambda z: two_halves(z, distance), Normal(0.0, std).log_prob, log_ratios, k)
 
 
 # %%
-near, far = (pareto_k(toy_log_weights(1.1, distance)) for distance in (4.0, 14.0))
+near, far = (pareto_k(toy_log_ratios(1.1, distance)) for distance in (4.0, 14.0))
 confirm(near > 0.7 and far < 0.5, f"at s = 1.1, k̂ is {near:.1f} at distance 4 and {far:.1f} at 14.")
 
 # %% [markdown]
 # <details><summary>What we saw</summary>
 #
-# As $q$ narrows, a few draws come to carry much of the weight, and $\hat k$ rises as theory says,
-# give or take 0.1 or so. A second half close by also sets off the alarm.
+# As $q$ narrows, a few draws come to carry much of the total, and $\hat k$ rises as theory says,
+# give or take 0.2. A second half close by also sets off the alarm.
 # But move it far enough and $\hat k$ reports a
-# fine fit, while $q$ misses **half of the target**. No draw ever goes there, so no weight can tell us.
+# fine fit, while $q$ misses **half of the target**. No draw ever goes there, so no ratio can tell us.
 # A high $\hat k$ is evidence of a poor fit. A low one only says that the fit is good *where it has
 # looked*. Restart from several places to search for other modes.
 #
@@ -639,8 +657,8 @@ confirm(near > 0.7 and far < 0.5, f"at s = 1.1, k̂ is {near:.1f} at distance 4 
 def k_estimates(log_density: LogDensity, mean: Tensor, scale_tril: Tensor) -> Tensor:
     """Return nine estimates of k, each from 10,000 new draws."""
     batches = (full_rank_sample(mean, scale_tril, 10_000) for _ in range(9))
-    log_weights = (log_density(z) - full_rank_log_prob(z, mean, scale_tril) for z in batches)
-    return torch.tensor([pareto_k(each) for each in log_weights])
+    log_ratios = (log_density(z) - full_rank_log_prob(z, mean, scale_tril) for z in batches)
+    return torch.tensor([pareto_k(each) for each in log_ratios])
 
 
 def as_full_rank(mean: Tensor, log_std: Tensor) -> tuple[Tensor, Tensor]:
@@ -648,7 +666,7 @@ def as_full_rank(mean: Tensor, log_std: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def tumour_log_joint(weights: Tensor) -> Tensor:
-    # The weights need the whole table: an unbiased log is not an unbiased weight.
+    # The ratios need the whole table: an unbiased log is not an unbiased ratio.
     return minibatch_log_joint(weights, train_x, train_y, total=len(train_y))
 
 
@@ -668,9 +686,12 @@ k_hats = {
     ),
 }
 good, narrow, non_centred, centred, tumours = (each.median() for each in k_hats.values())
-confirm(good < 0.5, "only the full-rank regression is clearly good.")
+confirm(good < 0.3, "the full-rank regression is clearly good.")
 confirm(min(narrow, centred, tumours) > 0.7, "three of the mean-field fits are flagged.")
-confirm(0.35 < non_centred < 0.75, "the non-centred schools are in or near the middle band.")
+confirm(
+    0.35 < non_centred < 0.75,
+    "the non-centred schools lie near the border between good and usable.",
+)
 model_figures.verdicts(k_hats)
 
 # %% [markdown]

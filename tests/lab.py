@@ -20,13 +20,17 @@ def find_browser():
     return next(filter(None, map(shutil.which, names)), None)
 
 
-@contextlib.contextmanager
 def running_lab(folder):
-    """Yield the server's own account of itself: its url, token and hostname."""
     course = folder / "course"
     for name in ("helpers", "lessons", "solutions", "data"):
         shutil.copytree(ROOT / name, course / name)
     shutil.copy(ROOT / "jupytext.toml", course)
+    return running_server(course, course, folder)
+
+
+@contextlib.contextmanager
+def running_server(started_in, package_folder, folder):
+    """Yield the server's own account of itself: its url, token and hostname."""
     # Every cell stays in the page, so that a test can find it without scrolling.
     settings = folder / "config/lab/user-settings/@jupyterlab"
     for name, values in {
@@ -38,12 +42,16 @@ def running_lab(folder):
     environment = {
         "JUPYTER_RUNTIME_DIR": str(folder / "runtime"),
         "JUPYTER_CONFIG_DIR": str(folder / "config"),
-        "PYTHONPATH": str(course),
+        "PYTHONPATH": str(package_folder),
     }
     command = [sys.executable, "-m", "helpers.tools", "lab", "--no-browser", "--port=0"]
     with (folder / "lab.log").open("wb") as log:
         server = psutil.Popen(
-            command, cwd=course, env=os.environ | environment, stdout=log, stderr=subprocess.STDOUT
+            command,
+            cwd=started_in,
+            env=os.environ | environment,
+            stdout=log,
+            stderr=subprocess.STDOUT,
         )
     try:
         deadline = time.monotonic() + PATIENCE_SECONDS

@@ -56,6 +56,9 @@ def check_funnel_log_density(answer: Answer) -> None:
                 ),
                 "Both normals have a −½ log 2π, and you left them out.": want + 2 * HALF_LOG_TAU,
                 "Each of the two normals has a −½ log 2π; you have one.": want + HALF_LOG_TAU,
+                "You used σ² as the standard deviation of y. It is σ.": (
+                    want - log_p_y + Normal(0, funnel.SIGMA**2).log_prob(y)
+                ),
                 "You left out the −log σ of y.": want + math.log(funnel.SIGMA),
                 "That is log p(x | y) alone. Add log p(y).": want - log_p_y,
             },
@@ -96,7 +99,8 @@ def check_diag_gaussian_sample(answer: Answer) -> None:
         )
         expect_standard_noise((z - mean) / std)
         by_mean, by_log_std = gradient_of(z, mean, "mean"), gradient_of(z, log_std, "log_std")
-        expect_close(by_mean / n, torch.ones_like(mean), what="the gradient in `mean`")
+        no_gradient = {"Your gradient is 0, as `torch.normal`'s is. Write m + s · noise.": 0 * mean}
+        expect_close(by_mean / n, torch.ones_like(mean), no_gradient, what="the gradient in `mean`")
         expect_close(
             by_log_std / n, (z - mean).mean(0), what="the gradient in `log_std`", atol=1e-4
         )

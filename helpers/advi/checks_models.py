@@ -128,6 +128,10 @@ def check_non_centred_log_joint(answer: Answer) -> None:
             ),
             "You kept the prior N(μ, τ²) on θ. The prior is now N(0, 1) on η.": centred,
             "That is the centred model. The last columns are η, and θ = μ + τη.": unchanged,
+            "η is in units of τ, so its prior is N(0, 1), not N(μ, τ²).": want
+            + (Normal(mu, tau).log_prob(eta) - Normal(0.0, 1.0).log_prob(eta)).sum(1),
+            "`Normal` takes the standard deviation: 5 for μ, not 25.": want
+            + (Normal(0.0, 25.0).log_prob(mu) - Normal(0.0, 5.0).log_prob(mu))[:, 0],
             "You left out the prior of η.": want - Normal(0.0, 1.0).log_prob(eta).sum(1),
         }
         expect_close(got, want, mistakes, atol=1e-4)
@@ -198,9 +202,15 @@ def check_full_rank_log_prob(answer: Answer) -> None:
         expect_gradient(got, want, z, "z")
         expect_gradient(got, want, mean, "mean")
         # Above the diagonal, right answers differ in whether they read L at all.
-        by_factor = gradient_of(got, factor, "scale_tril").tril()
+        by_factor = gradient_of(got, factor, "scale_tril")
+        expect(
+            by_factor.isfinite().all(),
+            "Your gradient in L holds NaN, from the log of its zeros. Take the diagonal first.",
+        )
         right = gradient_of(want, factor, "scale_tril")
-        expect_close(by_factor, right, what="the gradient in `scale_tril`", rtol=1e-3, atol=1e-3)
+        expect_close(
+            by_factor.tril(), right, what="the gradient in `scale_tril`", rtol=1e-3, atol=1e-3
+        )
 
 
 @exercise(
@@ -241,11 +251,9 @@ def check_minibatch_log_joint(answer: Answer) -> None:
         expect_close(got, want, mistakes)
         expect_gradient(got, want, weights, "weights")
     got = answer(torch.ones(1, 1), torch.tensor([[300.0], [-300]]), torch.tensor([0.0, 1]), 2)
-    expect_close(
-        expect_tensor(got, (1,)).nan_to_num(0, 0, 0),
-        torch.tensor([-600.5 - HALF_LOG_TAU]),
-        {"With large logits the sigmoid rounds to 0 or 1. Use `logsigmoid`.": torch.zeros(1)},
-        what="with logits of ±300, your result",
+    expect(
+        abs(expect_tensor(got, (1,)) + 600.5 + HALF_LOG_TAU) < 0.01,
+        "With logits of ±300 the sigmoid rounds to 0 or 1, and its log is lost. Use `logsigmoid`.",
     )
 
 
@@ -282,7 +290,7 @@ def check_predictive_probability(answer: Answer) -> None:
 
 
 @exercise(
-    "`weights.topk(M + 1).values` holds the $M$ largest weights and then the threshold.",
+    "`ratios.topk(M + 1).values` holds the $M$ largest ratios and then the threshold.",
     "The excesses are `largest[:-1] - largest[-1]`. Pass `.numpy()` of them to `genpareto.fit`.",
 )
 def check_pareto_k(answer: Answer) -> None:
@@ -301,11 +309,20 @@ def check_pareto_k(answer: Answer) -> None:
         found = f"This tail has k = {k}, and you found {float(got):.2f}."
         expect(
             not shift or abs(got - k) < 0.05,
-            f"{found} These log-weights are near −900: subtract the largest before exp.",
+            f"{found} These log-ratios are near −900: subtract the largest before exp.",
         )
         expect(
             got > k - 0.05,
-            f"{found} That is too light. Fit the weights, not their logs; only the M largest; "
+            f"{found} That is too light. Fit the ratios, not their logs; only the M largest; "
             "and subtract the threshold from them.",
         )
-        expect(got < k + 0.05, f"{found} That is too heavy. Leave the threshold's own 0 out.")
+        expect(got < k + 0.05, f"{found} That is too heavy. Subtract one threshold from all M.")
+    # Ratios of a standard normal to a narrow q and a wide one, at exact quantiles of q.
+    noise = torch.special.ndtri((torch.arange(n) + 0.3) / n)
+    for std, low, high in [(0.3, 0.75, 1.05), (0.8, 0.25, 0.5), (1.1, -math.inf, 0.0)]:
+        got = answer((0.5 * (1 - std**2) * noise**2)[torch.randperm(n)])
+        expect(
+            low < got < high,
+            f"For a normal q with s = {std} you found k = {float(got):.2f}, which is far off. "
+            "Did you pass `floc=0`? Without it the fit also moves the threshold.",
+        )

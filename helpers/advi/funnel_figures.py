@@ -83,7 +83,9 @@ class HandFit(_FitOverTarget):
             log_density,
         )
         self.draws.set_label("draws")
-        (costly,) = self.axes[0].plot([], [], "x", color=TROUBLE, label=f"draws below −{-COSTLY:g}")
+        (costly,) = self.axes[0].plot(
+            [], [], "x", color=TROUBLE, label=f"log p − log q < −{-COSTLY:g}"
+        )
         self.costly = self.moving(costly)
         self.right.set(xlim=(-10, 4), ylim=(0, 0.45), ylabel="share of draws")
         self.right.set_xlabel("log p − log q (lower values pile up at −10)")

@@ -189,8 +189,8 @@ def predictions(probability: Tensor, spread: Tensor, labels: Tensor) -> Picture:
 class WeightTail(Picture):
     def __init__(self) -> None:
         super().__init__(
-            "Left: a target and q. Right: the largest importance weights, as multiples of the mean "
-            "weight, on log axes. The narrower q is, the steeper the line.",
+            "Left: a target and q. Right: the largest importance ratios, as multiples of the mean "
+            "ratio, on log axes. The narrower q is, the steeper the line.",
             panels=2,
         )
         left, right = self.axes
@@ -199,7 +199,7 @@ class WeightTail(Picture):
         self.target = self.moving(left.plot([], [], color=TRUTH, label="target")[0])
         self.fit = self.moving(left.plot([], [], "--", color=MODEL, label="q")[0])
         right.set(xscale="log", yscale="log", xlim=(0.8, 400), ylim=(0.5, 5000))
-        right.set(xlabel="rank among the draws", ylabel="weight / mean weight")
+        right.set(xlabel="rank among the draws", ylabel="ratio / mean ratio")
         self.weights = self.moving(right.plot([], [], ".", color=INK)[0])
         self.number = self.readout(right)
         self.legend()
@@ -208,12 +208,12 @@ class WeightTail(Picture):
         self,
         log_p: Callable[[Tensor], Tensor],
         log_q: Callable[[Tensor], Tensor],
-        log_weights: Tensor,
+        log_ratios: Tensor,
         k: float,
     ) -> None:
         self.target.set_data(self.grid, log_p(self.grid).exp())
         self.fit.set_data(self.grid, log_q(self.grid).exp())
-        largest = (log_weights.softmax(0) * len(log_weights)).topk(300).values
+        largest = (log_ratios.softmax(0) * len(log_ratios)).topk(300).values
         self.weights.set_data(range(1, 301), largest)
         verdict = "good" if k < 0.5 else "usable" if k <= 0.7 else "not to be trusted"
         self.number.set_text(f"k = {k:.2f}: {verdict}")

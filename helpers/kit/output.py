@@ -1,6 +1,7 @@
 """Messages and small tables that read well in a notebook and in plain Python."""
 
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -17,9 +18,15 @@ class Message:
 
 
 def say(markdown: str) -> None:
+    """Show markdown in a notebook. Elsewhere print it, less what the console cannot encode."""
+    from IPython import get_ipython
     from IPython.display import display
 
-    display(Message(markdown))
+    if get_ipython():
+        display(Message(markdown))
+    else:
+        encoding = sys.stdout.encoding or "utf-8"
+        print(repr(Message(markdown)).encode(encoding, "replace").decode(encoding))
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], digits: int = 3) -> None:

@@ -8,6 +8,9 @@ from nbformat import NotebookNode
 from helpers.kit.errors import CourseError
 from helpers.tools import notebooks
 from helpers.tools.blanking import blank_answers
+from helpers.tools.publication import Publication
+from helpers.tools.readme import with_lesson_table
+from helpers.tools.stamping import is_stamp, stamp
 
 
 @dataclass(frozen=True)
@@ -18,12 +21,17 @@ class LessonFiles:
     def path(self, folder: str, suffix: str) -> Path:
         return self.root / folder / f"{self.name}{suffix}"
 
+    def source(self) -> str:
+        """Return the solution's text, with today's badge and set-up cell."""
+        text = self.path("solutions", ".py").read_text("utf-8")
+        blank_answers(text, f"solutions/{self.name}.py")  # reports a marker by its line on disk
+        return stamp(text, self.name, Publication.of(self.root))
+
     def solution(self) -> NotebookNode:
-        return notebooks.from_source(self.path("solutions", ".py").read_text("utf-8"), self.name)
+        return notebooks.from_source(self.source(), self.name)
 
     def lesson(self) -> NotebookNode:
-        source = self.path("solutions", ".py").read_text("utf-8")
-        return notebooks.from_source(blank_answers(source, f"solutions/{self.name}.py"), self.name)
+        return notebooks.from_source(blank_answers(self.source(), self.name), self.name)
 
     def stored_solution(self) -> NotebookNode | None:
         """Return today's solution with the stored outputs, or None if its code has changed."""
@@ -31,7 +39,10 @@ class LessonFiles:
         if not path.exists():
             return None
         solution = self.solution()
-        cells, stored = notebooks.code_cells(solution), notebooks.code_cells(notebooks.read(path))
+        cells, stored = (
+            [cell for cell in notebooks.code_cells(notebook) if not is_stamp(cell.source)]
+            for notebook in (solution, notebooks.read(path))
+        )
         if [cell.source for cell in cells] != [cell.source for cell in stored]:
             return None
         for cell, old in zip(cells, stored, strict=True):
@@ -42,6 +53,7 @@ class LessonFiles:
         """Return the new text of each generated file that differs from it."""
         lesson = self.lesson()
         wanted = {
+            self.path("solutions", ".py"): self.source(),
             self.path("lessons", ".ipynb"): notebooks.to_json(lesson),
             self.path("lessons", ".py"): notebooks.to_source(lesson),
         }
@@ -80,6 +92,17 @@ def find_lessons(root: Path, wanted: list[str]) -> list[LessonFiles]:
     return [LessonFiles(root, name) for name in sorted(chosen)]
 
 
+def outdated_readme(root: Path) -> dict[Path, str]:
+    path = root / "README.md"
+    old = path.read_text("utf-8") if path.exists() else ""
+    sources = {
+        each.name: each.path("solutions", ".py").read_text("utf-8")
+        for each in find_lessons(root, [])
+    }
+    new = with_lesson_table(old, sources, Publication.of(root))
+    return {path: new} if new != old else {}
+
+
 def build(lessons: list[LessonFiles]) -> list[Path]:
     """Write what is outdated and return it. Write nothing if that would cost someone an answer."""
     if edited := [path for lesson in lessons for path in lesson.edited_by_hand()]:
@@ -89,6 +112,7 @@ def build(lessons: list[LessonFiles]) -> list[Path]:
             + "Move them out of lessons/ to keep them (or delete them), then build again."
         )
     outdated = {path: text for lesson in lessons for path, text in lesson.outdated().items()}
+    outdated |= outdated_readme(lessons[0].root)
     for path, text in outdated.items():
         path.parent.mkdir(exist_ok=True)
         path.write_bytes(text.encode())

@@ -11,6 +11,7 @@ from PIL import Image
 from helpers.kit.errors import CourseError
 from helpers.tools import notebooks
 from helpers.tools.building import LessonFiles
+from helpers.tools.stamping import is_stamp
 
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 UNSTORED_TAG = "no-stored-output"  # for pictures that we have no right to publish
@@ -37,6 +38,8 @@ def store_executed(lesson: LessonFiles) -> None:
     ran, stored = lesson.solution(), lesson.solution()
     execute(ran, lesson)
     for cell, kept in zip(notebooks.code_cells(ran), notebooks.code_cells(stored), strict=True):
+        if is_stamp(cell.source):
+            continue  # publishing rewrites this cell without running it
         kept.execution_count = cell.execution_count
         if UNSTORED_TAG not in cell.metadata.get("tags", []):
             kept.outputs = [output for output in cell.outputs if _make_static(output)]

@@ -9,6 +9,7 @@ import nbformat
 from nbformat import NotebookNode
 
 from helpers.kit.errors import CourseError
+from helpers.tools.stamping import is_stamp
 
 KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
 # The second is how Jupytext remembers blank lines, without which a pair would not match exactly.
@@ -49,8 +50,9 @@ def read(path: Path) -> NotebookNode:
 
 
 def fingerprint(notebook: NotebookNode) -> str:
-    """Identify what the cells say, whatever their outputs."""
-    texts = [cell.source.strip() for cell in notebook.cells if cell.source.strip()]
+    """Identify what the cells say, whatever their outputs and wherever they are published."""
+    sources = [cell.source.strip() for cell in notebook.cells]
+    texts = [source for source in sources if source and not is_stamp(source)]
     return hashlib.sha256(json.dumps(texts).encode()).hexdigest()[:16]
 
 

@@ -214,3 +214,8 @@ def fills_a_copy(w):
     z = w.clone()
     z[:, 0] = w[:, 0] * w[:, 1].exp()
     return z, w[:, 1].exp().abs().log()
+
+
+@wrong("diag_gaussian_sample", "as `torch.normal`'s is")
+def torch_normal(mean, log_std, n):
+    return torch.normal(mean.expand(n, -1), log_std.exp().expand(n, -1))

@@ -190,26 +190,36 @@ def excesses(values):
 
 
 @wrong("pareto_k", "not their logs")
-def fits_logs(log_weights):
-    return genpareto.fit(excesses(log_weights), floc=0)[0]
+def fits_logs(log_ratios):
+    return genpareto.fit(excesses(log_ratios), floc=0)[0]
 
 
 @wrong("pareto_k", "Return the first")
-def returns_all_three(log_weights):
-    return genpareto.fit(excesses(log_weights.softmax(0)), floc=0)
+def returns_all_three(log_ratios):
+    return genpareto.fit(excesses(log_ratios.softmax(0)), floc=0)
 
 
 @wrong("pareto_k", "subtract the largest before exp")
-def exponentiates_first(log_weights):
-    return genpareto.fit(excesses(log_weights.exp()), floc=0)[0]
+def exponentiates_first(log_ratios):
+    return genpareto.fit(excesses(log_ratios.exp()), floc=0)[0]
 
 
 @wrong("pareto_k", "subtract the threshold")
-def keeps_threshold(log_weights):
-    largest = (log_weights - log_weights.max()).exp().topk(int(3 * len(log_weights) ** 0.5))
+def keeps_threshold(log_ratios):
+    largest = (log_ratios - log_ratios.max()).exp().topk(int(3 * len(log_ratios) ** 0.5))
     return genpareto.fit(largest.values.numpy(), floc=0)[0]
 
 
 @right("pareto_k")
-def sorts_in_numpy(log_weights):
-    return genpareto.fit(excesses(log_weights.softmax(0)), floc=0)[0]
+def sorts_in_numpy(log_ratios):
+    return genpareto.fit(excesses(log_ratios.softmax(0)), floc=0)[0]
+
+
+@wrong("pareto_k", "Did you pass `floc=0`")
+def free_location(log_ratios):
+    return genpareto.fit(excesses((log_ratios - log_ratios.max()).exp()))[0]
+
+
+@wrong("full_rank_log_prob", "Take the diagonal first")
+def log_before_diagonal(z, mean, scale_tril):
+    return no_determinant(z, mean, scale_tril) - scale_tril.log().diag().sum()

@@ -36,7 +36,7 @@ def replace_in(path, old, new):
 
 
 def test_build_gives_the_same_bytes_each_time(lesson):
-    first = {path: path.read_bytes() for path in build([lesson])}
+    first = {path: path.read_bytes() for path in build([lesson]) if path.parent.name == "lessons"}
     assert len(first) == 2
     assert build([lesson]) == []
     for path in first:

@@ -18,7 +18,7 @@ def command(
     ] = False,
 ) -> None:
     """Make lessons/ from solutions/."""
-    from helpers.tools.building import build, find_lessons
+    from helpers.tools.building import build, find_lessons, outdated_readme
 
     if not IS_CHECKOUT:
         raise CourseError("`course build` works in a clone of the course, not an installed copy.")
@@ -27,10 +27,9 @@ def command(
     lessons = find_lessons(ROOT, names or [])
     problems = []
     if check:
+        stale = [*(path for each in lessons for path in each.outdated()), *outdated_readme(ROOT)]
         problems += [
-            f"{path.relative_to(ROOT)} is out of date: run `course build`."
-            for lesson in lessons
-            for path in lesson.outdated()
+            f"{path.relative_to(ROOT)} is out of date: run `course build`." for path in stale
         ]
     else:
         for path in build(lessons):

@@ -1,0 +1,70 @@
+"""A built wheel, used outside any checkout, in a folder with spaces and accents."""
+
+import csv
+import os
+import subprocess
+import sys
+import zipfile
+
+import pytest
+from hatchling.builders.wheel import WheelBuilder
+
+from helpers.kit.catalogue import lesson_names
+from helpers.kit.paths import DATA, ROOT, SOLUTIONS
+from tests.lab import running_server
+
+# Python would otherwise quietly swap this locale's ASCII for UTF-8.
+ASCII_LOCALE = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(folder), versions=["standard"])
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(folder / "site")
+    return folder / "site"
+
+
+@pytest.fixture
+def home(tmp_path):
+    (tmp_path / "mes leçons d'été").mkdir()
+    return tmp_path / "mes leçons d'été"
+
+
+def python(site, folder, *arguments, **settings):
+    environment = os.environ | {"PYTHONPATH": str(site), **settings}
+    run = subprocess.run(
+        [sys.executable, *arguments], cwd=folder, env=environment, capture_output=True
+    )
+    assert run.returncode == 0, (run.stdout + run.stderr).decode(errors="replace")
+    return run.stdout.decode(errors="replace")
+
+
+def test_wheel_carries_the_data(site):
+    for path in DATA.rglob("*.*"):
+        if "recipes" not in path.parts:
+            assert (site / "helpers/bundle/data" / path.relative_to(DATA)).exists()
+
+
+def test_hint_and_solution_in_any_locale(site, tmp_path):
+    script = (
+        "from helpers import *; import helpers.kit.paths as paths; assert not paths.IS_CHECKOUT;"
+        "hint('elbo'); solution('elbo'); check(elbo)"
+    )
+    shown = python(site, tmp_path, "-c", script, **ASCII_LOCALE)
+    assert "Hint 1" in shown
+    assert "def elbo" in shown
+
+
+def test_lab_fills_a_work_folder_where_it_is_started(site, home, tmp_path):
+    with running_server(home, site, tmp_path) as server:
+        assert server["root_dir"] == str(home)
+    assert sorted(path.stem for path in (home / "work").iterdir()) == lesson_names()
+
+
+def test_grade(site, home):
+    (home / "zoé.ipynb").write_bytes((SOLUTIONS / "00_start.ipynb").read_bytes())
+    python(site, home, "-m", "helpers.tools", "grade", "zoé.ipynb", "--out", "notes", "--trust")
+    (row,) = csv.DictReader((home / "notes/grades.csv").read_text("utf-8-sig").splitlines())
+    assert (row["lesson"], float(row["points"])) == ("00_start", 3)
