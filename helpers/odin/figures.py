@@ -1,0 +1,177 @@
+"""Still figures for the ODIN lessons. Images arrive as RGB bytes, (n, height, width, 3)."""
+
+from collections.abc import Mapping, Sequence
+from itertools import cycle
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from torch import Tensor
+
+from helpers.kit.picture import Picture
+from helpers.kit.style import BASELINE, GREEN, GREY, INK, MODEL, PURPLE, RIVAL, TROUBLE, TRUTH
+from helpers.odin import fashion
+from helpers.odin.mosaic import framed, mosaic
+
+DETECTOR_COLOURS = (BASELINE, RIVAL, MODEL, PURPLE, INK)
+OUTLIER_COLOURS = (TROUBLE, PURPLE, GREEN)
+LINE_STYLES = ("--", "-.", "-", ":")
+
+
+class Roc(NamedTuple):
+    """A ROC curve and its two summaries."""
+
+    fpr: Tensor
+    tpr: Tensor
+    auroc: float
+    fpr95: float
+
+
+def gate() -> Picture:
+    picture = Picture(
+        "The goal: a mix of clothes, photographs, digits and noise goes into a trained classifier. "
+        "A score from its output lets the clothes in and turns the rest away.",
+        size=(8.6, 2.7),
+    )
+    (axes,) = picture.axes
+    axes.set(xlim=(0, 17), ylim=(0, 5.2), aspect="equal")
+    axes.set_axis_off()
+    clothes = framed(fashion.view(fashion.clothes("validation")[0][:6]), TRUTH)
+    others = [fashion.view(each[:2]) for each in fashion.outliers("validation").values()]
+    foreign = framed(np.concatenate(others), TROUBLE)
+    mixed = np.random.RandomState(0).permutation(np.concatenate([clothes, foreign]))
+    axes.imshow(mosaic([mixed], 4, 3), extent=(0, 4, 0.9, 3.9))
+    axes.imshow(mosaic([clothes], 6), extent=(11, 17, 3, 4))
+    axes.imshow(mosaic([foreign], 6), extent=(11, 17, 0.6, 1.6))
+    labels = {"whatever arrives": (2, 4.15), "high score: let in": (14, 4.25)}
+    for text, (x, y) in (labels | {"low score: turned away": (14, 1.85)}).items():
+        axes.text(x, y, text, ha="center")
+    box = {"boxstyle": "round,pad=0.7", "facecolor": "white", "edgecolor": INK}
+    axes.text(
+        7.3, 2.4, "a classifier of clothes,\nnot retrained", ha="center", va="center", bbox=box
+    )
+    for start, end in [
+        ((4.1, 2.4), (5.1, 2.4)),
+        ((9.5, 2.6), (10.9, 3.5)),
+        ((9.5, 2.2), (10.9, 1.1)),
+    ]:
+        axes.annotate("", end, start, arrowprops={"arrowstyle": "->", "color": GREY})
+    return picture
+
+
+def gallery(
+    rows: Sequence[tuple[str, np.ndarray, Sequence[str]]], description: str, columns: int = 8
+) -> Picture:
+    """Show rows of (name, images, captions)."""
+    picture = Picture(description, columns, rows=len(rows), size=(1.15 * columns, 1.4 * len(rows)))
+    for axes in picture.axes:
+        axes.set(xticks=[], yticks=[], frame_on=False)
+    for row, (name, images, captions) in enumerate(rows):
+        panels = picture.axes[row * columns : (row + 1) * columns]
+        panels[0].set_ylabel(name)
+        for axes, image, caption in zip(panels, images, captions, strict=False):
+            axes.imshow(image, interpolation="nearest")
+            axes.set_xlabel(caption, size=9, parse_math=False)
+    return picture
+
+
+def roc_axes(axes: Axes) -> None:
+    axes.set(xlim=(-0.01, 1), ylim=(0, 1.01))
+    axes.set(xlabel="FPR: outliers let in", ylabel="TPR: familiar images let in")
+    axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.6)
+    axes.axhline(0.95, color=GREY, linewidth=0.6)
+
+
+def roc_curves(curves: Mapping[str, Roc], colours: Sequence[str] = DETECTOR_COLOURS) -> Picture:
+    summaries = {
+        name: f"{name}\nAUROC {roc.auroc:.3f}, FPR {roc.fpr95:.1%}" for name, roc in curves.items()
+    }
+    description = "; ".join(summaries.values()).replace("\n", ": ")
+    picture = Picture(f"ROC curves, with a dot at 95% TPR. {description}.", size=(6.6, 3.6))
+    (axes,) = picture.axes
+    roc_axes(axes)
+    for (name, roc), colour, style in zip(curves.items(), cycle(colours), cycle(LINE_STYLES)):
+        axes.plot(roc.fpr, roc.tpr, style, color=colour, label=summaries[name])
+        axes.plot(roc.fpr95, 0.95, "o", color=colour)
+    picture.figure.legend(loc="outside right center", labelspacing=1.2)
+    return picture
+
+
+def logit_bars(garment: tuple[np.ndarray, Tensor], photo: tuple[np.ndarray, Tensor]) -> Picture:
+    """Show two (image, logits) pairs side by side."""
+    picture = Picture(
+        "The ten logits of two images. For a garment, two are nearly level and far above the rest. "
+        "For a photograph, one leads the runner-up, but is less far above the mean.",
+        panels=4,
+        size=(9.6, 3.0),
+        width_ratios=[1, 3, 1, 3],
+    )
+    picture.axes[3].sharey(picture.axes[1])
+    for index, (image, logits), colour in [(0, garment, TRUTH), (2, photo, TROUBLE)]:
+        left, right = picture.axes[index : index + 2]
+        left.imshow(image)
+        left.set_axis_off()
+        right.bar(fashion.CLASSES, logits - logits.mean(), color=colour)
+        right.tick_params("x", labelrotation=90)
+        right.set(ylabel="logit − mean logit", title=f"confidence {logits.softmax(0).max():.0%}")
+    return picture
+
+
+def tuning_curves(fprs: Mapping[tuple[float, float], float], best: tuple[float, float]) -> Picture:
+    """Plot the validation FPR of each (temperature, epsilon)."""
+    picture = Picture(
+        "Validation FPR against epsilon, with one line a temperature. The lowest is "
+        f"{fprs[best]:.1%}, at T = {best[0]:g} and epsilon = {best[1]:g}."
+    )
+    (axes,) = picture.axes
+    for temperature, marker in zip(dict.fromkeys(each for each, _ in fprs), cycle("os^vD")):
+        line = {epsilon: fpr for (each, epsilon), fpr in fprs.items() if each == temperature}
+        axes.plot(
+            list(line), list(line.values()), marker=marker, ms=4, label=f"T = {temperature:g}"
+        )
+    axes.plot(best[1], fprs[best], "o", ms=13, mfc="none", color=INK, label="chosen")
+    axes.set(xlabel="ε", ylabel="validation FPR at 95% TPR", ylim=(0, 1))
+    picture.legend()
+    return picture
+
+
+def margin_curves(epsilons: Sequence[float], margins: Mapping[str, Tensor]) -> Picture:
+    """Plot margins of shape (epsilons, images): the first set's beside each of the others'."""
+    familiar, *kinds = margins
+    ends = [f"{name} {m[0].mean():.0f} to {m[-1].mean():.0f}" for name, m in margins.items()]
+    picture = Picture(
+        f"The mean margin as epsilon grows: {', '.join(ends)}.", len(kinds), sharey=True
+    )
+    for axes, kind in zip(picture.axes, kinds, strict=True):
+        for name, label, colour, style in [
+            (familiar, familiar, TRUTH, "-"),
+            (kind, "outliers", TROUBLE, "--"),
+        ]:
+            low, high = np.quantile(margins[name].numpy(), [0.05, 0.95], axis=1)
+            axes.fill_between(epsilons, low, high, color=colour, alpha=0.2, linewidth=0)
+            axes.plot(epsilons, margins[name].mean(1), style, color=colour, label=label)
+        axes.set(xlabel="ε", title=kind)
+    picture.axes[0].set(ylabel="margin after the step", ylim=(0, None))
+    picture.legend()
+    return picture
+
+
+def fpr_bars(groups: Mapping[str, Mapping[str, float]]) -> Picture:
+    """Compare detectors by their FPR, given as {setting: {detector: FPR}}."""
+    summaries = [
+        f"{group}: " + ", ".join(f"{name} {fpr:.1%}" for name, fpr in fprs.items())
+        for group, fprs in groups.items()
+    ]
+    names = list(next(iter(groups.values())))
+    picture = Picture(
+        f"Bars of the FPR at 95% TPR. {'. '.join(summaries)}.",
+        len(groups),
+        size=(2.4 + 3.1 * len(groups), 1.0 + 0.36 * len(names)),
+        sharey=True,
+    )
+    for axes, (group, fprs) in zip(picture.axes, groups.items(), strict=True):
+        colours = [BASELINE, MODEL] if len(names) == 2 else DETECTOR_COLOURS
+        axes.bar_label(axes.barh(names, list(fprs.values()), color=colours), fmt=" {:.1%}")
+        axes.set(title=group, xlim=(0, 1), xlabel="outliers let in (FPR at 95% TPR)")
+    picture.axes[0].invert_yaxis()
+    return picture

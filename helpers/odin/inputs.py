@@ -1,0 +1,42 @@
+"""Accept a reader's own classifier and images, or say what is wrong with them."""
+
+import torch
+from torch import Tensor, nn
+
+from helpers.kit.errors import BadInput
+
+FEWEST_IMAGES = 20  # with fewer, no threshold turns away just 5%
+
+
+def require_usable(model: nn.Module, familiar: Tensor, foreign: Tensor, std: Tensor) -> None:
+    for name, images in {"familiar": familiar, "foreign": foreign}.items():
+        if not isinstance(images, Tensor) or images.ndim != 4 or not images.is_floating_point():
+            raise BadInput(
+                f"The {name} images should be a tensor of floats, normalised as in training, "
+                "with shape (n, channels, height, width)."
+            )
+        if len(images) < FEWEST_IMAGES:
+            raise BadInput(f"There are {len(images)} {name} images; use {FEWEST_IMAGES} or more.")
+        if not images.isfinite().all():
+            raise BadInput(f"The {name} images hold NaN or infinity.")
+    if familiar.shape[1:] != foreign.shape[1:]:
+        raise BadInput(
+            f"The familiar images have shape {tuple(familiar.shape[1:])} and the foreign ones "
+            f"{tuple(foreign.shape[1:])}. Prepare both in the same way."
+        )
+    if not isinstance(std, Tensor) or std.shape != familiar.shape[1:2] or not (std > 0).all():
+        raise BadInput(
+            f"`std` should be a tensor with one positive number a channel, {familiar.shape[1]} in all."
+        )
+    if any(layer.training for layer in model.modules()):
+        raise BadInput("The model is in training mode. Call `.eval()` on it first.")
+    with torch.no_grad():
+        logits = model(familiar[:FEWEST_IMAGES])
+    if logits.ndim != 2 or logits.shape[1] < 2:
+        raise BadInput(
+            "The model should return logits of shape (n, classes), for 2 or more classes."
+        )
+    if (logits >= 0).all() and torch.allclose(logits.sum(1), logits.new_ones(())):
+        raise BadInput(
+            "The model returns probabilities. Remove its final softmax: ODIN needs logits."
+        )
