@@ -1,0 +1,123 @@
+"""Measure the copula lessons beside CODINE's official recipe, pyvinecopulib and scikit-learn.
+
+python benchmarks/copulas.py [--quick] [--images MNIST] [--only density|information|generation]
+"""
+
+from collections.abc import Callable, Sequence
+from enum import StrEnum
+from statistics import median
+from typing import Any
+
+import torch
+import typer
+from joblib import Parallel, delayed
+
+from benchmarks import copulas_trials as trials
+from benchmarks.report import Report
+from helpers.copulas.datasets import LATENT_SIZES, METHODS
+
+SEEDS = range(5)
+CHANNELS = [(1, 1), (1, 2), (1, 4), (2, 1), (2, 6), (5, 1), (5, 3), (5, 6)]  # dimensions, nats
+
+BySeed = dict[str, list[float]]
+
+
+class Part(StrEnum):
+    density = "density"
+    information = "information"
+    generation = "generation"
+
+
+def _run_seeded(trial: Callable[..., trials.Numbers], seed: int, *arguments: Any) -> trials.Numbers:
+    torch.set_num_threads(1)
+    torch.manual_seed(seed)
+    return trial(*arguments)
+
+
+def run(trial: Callable[..., trials.Numbers], cases: Sequence[tuple], quick: bool) -> list[BySeed]:
+    """Run each case with each seed, in one single-threaded process a core."""
+    seeds = SEEDS[:1] if quick else SEEDS
+    jobs = (delayed(_run_seeded)(trial, seed, *case, quick) for case in cases for seed in seeds)
+    results = Parallel(n_jobs=1 if quick else -1, batch_size=1)(jobs)
+    groups = [results[start : start + len(seeds)] for start in range(0, len(results), len(seeds))]
+    return [{key: [each[key] for each in group] for key in group[0]} for group in groups]
+
+
+def summary(values: Sequence[float], scale: float = 1) -> str:
+    return f"{scale * median(values):.3g} ({scale * max(values):.3g})"
+
+
+def density(report: Report, quick: bool) -> None:
+    cases = [(name,) for name in trials.SETTINGS]
+    results = dict(zip(trials.SETTINGS, run(trials.density, cases, quick), strict=True))
+    models = [*trials.DIVERGENCES, "official", "TLL"]
+    header = ["Setting", *(f"Course, {name}" for name in trials.DIVERGENCES), "Official", "TLL"]
+    for title, measure, scale in [
+        ("KL to the exact copula, in nats", "KL", 1),
+        ("Distance of the mass from 1, in per cent", "mass error", 100),
+        ("CPU seconds a fit", "seconds", 1),
+    ]:
+        rows = [
+            [name, *(summary(result[f"{model} {measure}"], scale) for model in models)]
+            for name, result in results.items()
+        ]
+        report.table(f"{title}: median (worst)", header, rows)
+
+    toy = results["toy"]
+    report.target(max(toy["GAN KL"]) <= 0.015, f"toy KL at most 0.015: {summary(toy['GAN KL'])}")
+    for name, result in results.items():
+        for peer in ("official", "TLL"):
+            ratios = [pick(result["GAN KL"]) / pick(result[f"{peer} KL"]) for pick in (median, max)]
+            shown = f"{ratios[0]:.2f} of its median, {ratios[1]:.2f} of its worst"
+            report.target(max(ratios) <= 0.5, f"{name}: at most half the KL of {peer}: {shown}")
+    for name in trials.DIVERGENCES:
+        errors = [error for result in results.values() for error in result[f"{name} mass error"]]
+        report.target(max(errors) <= 0.02, f"{name} mass within 2% of 1: {summary(errors, 100)}%")
+    race = toy["race"]
+    report.target(max(race) <= 0.1, f"the official toy KL in a tenth of its time: {summary(race)}")
+
+
+def information(report: Report, quick: bool) -> None:
+    channels = CHANNELS[::4] if quick else CHANNELS
+    results = run(trials.information, channels, quick)
+    columns = ("course", "sklearn", "sklearn, asinh")
+    rows = [
+        [*channel, *(summary(result[key]) if key in result else "" for key in columns)]
+        for channel, result in zip(channels, results, strict=True)
+    ]
+    header = ["Dimensions a side", "Nats", "Course", "scikit-learn", "scikit-learn, asinh"]
+    report.table("Error of the mutual information, in per cent: median (worst)", header, rows)
+    worst = max(max(result["course"]) for result in results)
+    report.target(worst <= 5, f"mutual information within 5% (worst: {worst:.1f}%)")
+
+
+def generation(report: Report, quick: bool, images: str) -> None:
+    cases = [(images, size) for size in LATENT_SIZES]
+    results = dict(zip(LATENT_SIZES, run(trials.generation, cases, quick), strict=True))
+    rows = [
+        [size, *(summary(result[name]) for name in METHODS)] for size, result in results.items()
+    ]
+    title = f"{images} codes spotted by a classifier, in per cent: median (worst)"
+    report.table(title, ["Latent size", *METHODS], rows)
+    report.target(max(results[5]["CODINE"]) <= 55, "size 5: CODINE spotted at most 55% of the time")
+    for size, method in [(10, "CODINE"), (25, "tilted Gaussian")]:
+        pairs = zip(results[size][method], results[size]["Gaussian copula"], strict=True)
+        beats = all(ours < theirs for ours, theirs in pairs)
+        report.target(beats, f"size {size}: {method} beats the Gaussian copula on every seed")
+
+
+def main(quick: bool = False, images: str = "Fashion-MNIST", only: Part | None = None) -> None:
+    """With --quick, train for moments on one seed: a test of the script, which misses its targets."""
+    torch.set_num_threads(1)
+    report = Report()
+    if only in (None, Part.density):
+        density(report, quick)
+    if only in (None, Part.information):
+        information(report, quick)
+    if only in (None, Part.generation):
+        generation(report, quick, images)
+    report.finish()
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,90 @@
+"""One seeded run of each copula experiment, with the lessons' own definitions."""
+
+import time
+from functools import cache
+
+import pyvinecopulib
+import torch
+from sklearn.feature_selection import mutual_info_regression
+from torch import Tensor
+
+from benchmarks.copulas_official import STEPS, fit_official
+from helpers import reference
+from helpers.copulas import datasets, targets
+from helpers.copulas.comparison import generate_by_every_method, spotted
+
+SETTINGS = {"Gaussian": targets.gaussian, "toy": targets.toy, "mixture": targets.mixture}
+DIVERGENCES = ("GAN", "KL", "Hellinger")
+SHORT_RUNS = (100, 150, 200, 300, 450, 700, 1000)  # steps, tried in turn in the race
+
+Numbers = dict[str, float]
+
+
+@cache
+def _score_of(name: str) -> targets.ExactScore:
+    return targets.ExactScore(SETTINGS[name]())
+
+
+def _fit_tll(u: Tensor) -> targets.LogDensity:
+    controls = pyvinecopulib.FitControlsBicop(family_set=[pyvinecopulib.BicopFamily.tll])
+    model = pyvinecopulib.Bicop.from_data(u.double().numpy(), controls=controls)
+    return lambda v: torch.tensor(model.pdf(v.double().numpy())).clamp(min=1e-20).log()
+
+
+def density(name: str, quick: bool) -> Numbers:
+    """Fit one setting with each divergence and each peer; on the toy, also race the official code."""
+    fit_copula, setting, score = (
+        reference("fit_copula", "05_copulas"),
+        SETTINGS[name](),
+        _score_of(name),
+    )
+    u = reference("pseudo_observations")(setting.sample(10_000))
+    recipe = {}
+    if name == "toy":
+        recipe = {key: reference(f"FINE_{key.upper()}", "05_copulas") for key in ("steps", "decay")}
+    official, official_seconds = fit_official(setting, 100 if quick else STEPS)
+    numbers = {"official seconds": official_seconds}
+    models = {"official": official}
+
+    started = time.process_time()
+    models["TLL"] = _fit_tll(u)
+    numbers["TLL seconds"] = time.process_time() - started
+    for divergence in DIVERGENCES:
+        started = time.process_time()
+        models[divergence] = fit_copula(
+            u, divergence, **(recipe | {"steps": 30} if quick else recipe)
+        )
+        numbers[f"{divergence} seconds"] = time.process_time() - started
+    for label, model in models.items():
+        numbers[f"{label} KL"] = score.kl(model)
+        numbers[f"{label} mass error"] = abs(score.mass(model) - 1)
+
+    if name == "toy":
+        numbers["race"] = float("inf")
+        for steps in SHORT_RUNS:
+            started = time.process_time()
+            critic = fit_copula(u, steps=steps, decay=recipe["decay"])
+            seconds = time.process_time() - started
+            if score.kl(critic) <= numbers["official KL"]:
+                numbers["race"] = seconds / official_seconds
+                break
+    return numbers
+
+
+def information(d: int, nats: int, quick: bool) -> Numbers:
+    """Return relative errors, in per cent. Through asinh, the critic would see the same ranks."""
+    x, y = targets.channel(20_000, d, targets.snr_for(d, nats))
+    estimator = reference("mutual_information", "06_copulas_in_use")
+    estimates = {"course": estimator(x, y, steps=20) if quick else estimator(x, y)}
+    if d == 1:
+        for label, (a, b) in {"sklearn": (x, y), "sklearn, asinh": (x.asinh(), y.asinh())}.items():
+            estimates[label] = float(mutual_info_regression(a, b[:, 0], random_state=0)[0])
+    return {label: 100 * abs(value / nats - 1) for label, value in estimates.items()}
+
+
+def generation(images: str, size: int, quick: bool) -> Numbers:
+    model = datasets.autoencoder(images, size)
+    if quick:
+        model = datasets.Autoencoder(model.decoder, model.training[:300], model.held_out[:60])
+    codes = generate_by_every_method(model)
+    return {name: 100 * spotted(each, model.held_out) for name, each in codes.items()}

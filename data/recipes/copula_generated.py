@@ -1,0 +1,32 @@
+"""Run lesson 6's generators at every latent size, and store their accuracies and first few codes.
+
+python data/recipes/copula_generated.py
+"""
+
+import itertools
+
+import torch
+from safetensors.torch import save_file
+
+from helpers.copulas import datasets
+from helpers.copulas.comparison import generate_by_every_method, spotted
+
+
+def main() -> None:
+    stored = {}
+    for images, size in itertools.product(datasets.IMAGE_SETS, datasets.LATENT_SIZES):
+        torch.manual_seed(0)
+        model, key = (
+            datasets.autoencoder(images, size),
+            datasets.autoencoder_file(images, size).stem,
+        )
+        codes = generate_by_every_method(model)
+        accuracy = {name: spotted(each, model.held_out) for name, each in codes.items()}
+        print(key, ", ".join(f"{name} {share:.3f}" for name, share in accuracy.items()), flush=True)
+        stored[f"{key}/codes"] = torch.stack(list(codes.values()))[:, : datasets.SHOWN_CODES].half()
+        stored[f"{key}/accuracy"] = torch.tensor(list(accuracy.values()))
+    save_file(stored, datasets.GENERATED_FILE)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The copula module: Sklar's theorem, CODINE, mutual information and generation."""

@@ -1,0 +1,35 @@
+"""Judge generated data by how often a classifier can tell it from real data."""
+
+import torch
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.model_selection import cross_val_score
+from torch import Tensor
+
+from helpers.copulas.datasets import METHODS, Autoencoder
+from helpers.kit.references import reference
+
+
+def spotted(generated: Tensor, real: Tensor) -> float:
+    """Return the cross-validated accuracy of boosted trees on equally many rows of each."""
+    n = min(len(generated), len(real))
+    rows, labels = torch.cat([generated[:n], real[:n]]).numpy(), [0] * n + [1] * n
+    trees = HistGradientBoostingClassifier(
+        max_iter=60, learning_rate=0.2, max_bins=32, early_stopping=False, random_state=0
+    )
+    return float(cross_val_score(trees, rows, labels, cv=2).mean())
+
+
+def generate_by_every_method(model: Autoencoder) -> dict[str, Tensor]:
+    """Run the lesson's four generators, each for as many codes as are held out."""
+    lesson, (n, d) = "06_copulas_in_use", model.held_out.shape
+    u = reference("pseudo_observations")(model.training)
+    correlation = reference("fit_correlation", lesson)(u)
+    tilt = reference("fit_tilt", lesson)(u, correlation)
+    drawn = [
+        torch.rand(n, d),
+        reference("gaussian_copula_sample")(correlation, n),
+        reference("codine_sample", lesson)(u, n),
+        reference("tilted_sample", lesson)(tilt, correlation, n),
+    ]
+    codes = [reference("inverse_marginals")(each, model.training) for each in drawn]
+    return dict(zip(METHODS, codes, strict=True))

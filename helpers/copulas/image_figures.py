@@ -1,0 +1,134 @@
+"""Figures for 06_copulas_in_use: decoders and the pictures that they draw."""
+
+from collections.abc import Mapping, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from helpers.copulas.datasets import (
+    IMAGE_SETS,
+    LATENT_SIZES,
+    METHODS,
+    SHOWN_CODES,
+    Autoencoder,
+    autoencoder,
+    stored_run,
+)
+from helpers.kit.picture import Picture
+from helpers.kit.style import BASELINE, GREY, INK, MODEL, PURPLE, RIVAL, TRUTH
+
+COLOURS = dict(zip(METHODS, (BASELINE, RIVAL, MODEL, PURPLE), strict=True))
+
+
+def _strip(model: Autoencoder, codes: Tensor) -> Tensor:
+    """Decode the first few codes into one row of pictures."""
+    return torch.cat(list(model.decoder(codes[:SHOWN_CODES])), dim=1)
+
+
+def destination() -> Picture:
+    picture = Picture("A row of generated clothes and a row of generated digits.", size=(8.0, 1.5))
+    rows = [_strip(autoencoder(name, 5), stored_run(name, 5)[0]["CODINE"]) for name in IMAGE_SETS]
+    picture.axes[0].imshow(torch.cat(rows), cmap="gray_r", interpolation="nearest")
+    picture.axes[0].set_axis_off()
+    return picture
+
+
+def architecture(model: Autoencoder) -> Picture:
+    layers = list(model.decoder)
+    steps = [
+        (layer.out_features, type(layers[index + 1]).__name__)
+        for index, layer in enumerate(layers)
+        if isinstance(layer, nn.Linear)
+    ]
+    widths = [model.training.shape[1], *(width for width, _ in steps)]
+    picture = Picture(
+        f"The decoder: linear layers of widths {widths}, whose last is reshaped into a picture.",
+        panels=2,
+        size=(8.6, 2.3),
+        width_ratios=[5, 1],
+    )
+    diagram, result = picture.axes
+    for position, width in enumerate(widths):
+        height = (width / widths[-1]) ** 0.5
+        diagram.bar(position, height, 0.16, -height / 2, color=TRUTH if position else MODEL)
+        diagram.text(position, -0.68, f"{width} numbers", ha="center")
+    arrows = [f"Linear,\n{activation}" for _, activation in steps] + ["reshape"]
+    for position, label in enumerate(arrows):
+        style = {"arrowstyle": "->", "color": GREY}
+        diagram.annotate("", (position + 0.85, 0), (position + 0.15, 0), arrowprops=style)
+        diagram.text(position + 0.5, 0.06, label, ha="center", va="bottom")
+    weights = sum(each.numel() for each in model.decoder.parameters())
+    diagram.set(xlim=(-0.4, len(steps) + 0.9), ylim=(-0.7, 0.7))
+    diagram.set_title(f"the decoder: {weights:,} weights")
+    result.imshow(model.decoder(model.held_out[:1])[0], cmap="gray_r", interpolation="nearest")
+    result.set_title("28 × 28")
+    for axes in picture.axes:
+        axes.set_axis_off()
+    return picture
+
+
+class GalleryPicture(Picture):
+    def __init__(self, methods: Sequence[str]) -> None:
+        self.methods, rows = methods, len(methods) + 1
+        super().__init__(
+            f"Rows of pictures decoded from real codes and from: {', '.join(methods)}. Beside each "
+            "row, a bar shows how often a classifier spots that method's codes.",
+            panels=2,
+            size=(9.2, 0.7 + 0.5 * rows),
+            width_ratios=[3, 1],
+        )
+        left, right = self.axes
+        image = left.imshow(
+            torch.zeros(28 * rows, 28 * SHOWN_CODES, 4, dtype=torch.uint8),
+            extent=(0, SHOWN_CODES, rows - 0.5, -0.5),
+            interpolation="nearest",
+            aspect="auto",
+        )
+        self.image = self.moving(image)
+        left.set(xticks=[], yticks=range(rows), yticklabels=["real codes", *methods])
+        left.spines[:].set_visible(False)
+        right.set(xlim=(45, 100), ylim=left.get_ylim(), yticks=[], xticks=range(50, 101, 10))
+        right.set_xlabel("spotted (%); 50 is best")
+        right.axvline(50, color=INK, linewidth=0.8)
+        bars = right.barh(range(1, rows), 0, 0.5, left=50, color=[COLOURS[m] for m in methods])
+        self.bars = [self.moving(bar) for bar in bars]
+
+    def show(
+        self, model: Autoencoder, codes: Mapping[str, Tensor], accuracy: Mapping[str, float]
+    ) -> None:
+        rows = [model.held_out, *(codes[name] for name in self.methods)]
+        grey = 255 * (1 - torch.cat([_strip(model, each) for each in rows]))
+        # Ready-made colours spare Matplotlib its slow colour mapping.
+        colours = torch.stack([grey, grey, grey, torch.full_like(grey, 255)], dim=2)
+        self.image.set_data(colours.to(torch.uint8))
+        for bar, name in zip(self.bars, self.methods, strict=True):
+            bar.set_width(100 * accuracy[name] - 50)
+
+
+def gallery(
+    model: Autoencoder, codes: Mapping[str, Tensor], accuracy: Mapping[str, float]
+) -> Picture:
+    picture = GalleryPicture(list(codes))
+    picture.show(model, codes, accuracy)
+    for row, name in enumerate(codes, start=1):
+        share = accuracy[name]
+        picture.axes[1].text(100 * max(share, 0.5) + 1, row, f"{share:.0%}", va="center")
+    return picture
+
+
+def accuracy_by_size() -> Picture:
+    picture = Picture(
+        "How often each method's codes are spotted, against the latent size, for clothes and digits. "
+        "All get worse with size; the tilted Gaussian stays below the Gaussian copula.",
+        panels=2,
+    )
+    for axes, images in zip(picture.axes, IMAGE_SETS, strict=True):
+        for name, marker in zip(METHODS, "xsoD", strict=True):
+            shares = [100 * stored_run(images, size)[1][name] for size in LATENT_SIZES]
+            axes.plot(
+                list(map(str, LATENT_SIZES)), shares, marker=marker, c=COLOURS[name], label=name
+            )
+        axes.axhline(50, color=INK, linewidth=0.8)
+        axes.set(ylim=(45, 102), xlabel="latent size", ylabel="spotted (%)", title=images)
+    picture.legend()
+    return picture

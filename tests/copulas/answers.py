@@ -1,0 +1,203 @@
+import math
+
+import torch
+from scipy import stats
+from torch.distributions import MultivariateNormal, Normal
+from torch.nn.functional import binary_cross_entropy_with_logits
+from torch.special import ndtr, ndtri
+
+from tests.answer_bank import right, wrong
+
+
+def ranks(x, method="average", axis=0):
+    dtype = x.dtype if x.is_floating_point() else torch.float32
+    return torch.tensor(stats.rankdata(x.numpy(), method, axis=axis), dtype=dtype)
+
+
+@wrong("pseudo_observations", "Divide by n + 1")
+def over_n(x):
+    return ranks(x) / len(x)
+
+
+@wrong("pseudo_observations", "Equal values got different ranks")
+def ties_by_row(x):
+    return (x.argsort(0).argsort(0) + 1).to(x.dtype) / (len(x) + 1)
+
+
+@wrong("pseudo_observations", "highest of their ranks")
+def counts_at_or_below(x):
+    return ranks(x, "max") / (len(x) + 1)
+
+
+@wrong("pseudo_observations", "Rank down each column")
+def along_rows(x):
+    return ranks(x, axis=1) / (len(x) + 1)
+
+
+@wrong("pseudo_observations", "`argsort` gives the row")
+def one_argsort(x):
+    return (x.argsort(0) + 1) / (len(x) + 1)
+
+
+@right("pseudo_observations")
+def with_scipy(x):
+    return ranks(x) / (len(x) + 1)
+
+
+@wrong("normal_scores", "You want its inverse")
+def forwards(u):
+    return ndtr(u)
+
+
+@wrong("normal_scores", "Clamp u at both ends")
+def one_end(u):
+    return ndtri(u.clamp(min=1e-6))
+
+
+@wrong("normal_scores", "That is the logit")
+def logit(u):
+    return u.logit(1e-6)
+
+
+@right("normal_scores")
+def with_icdf(u):
+    return Normal(0.0, 1.0).icdf(u.clip(1e-6, 1 - 1e-6))
+
+
+def joint_normal(u, correlation):
+    return MultivariateNormal(0 * correlation[0], correlation).log_prob(ndtri(u))
+
+
+@wrong("gaussian_copula_log_density", "joint normal density")
+def keeps_marginals(u, correlation):
+    return joint_normal(u, correlation)
+
+
+@wrong("gaussian_copula_log_density", "Sum them")
+def mean_of_marginals(u, correlation):
+    return joint_normal(u, correlation) - Normal(0, 1).log_prob(ndtri(u)).mean(1)
+
+
+@wrong("gaussian_copula_log_density", "log det R is missing")
+def no_determinant(u, correlation):
+    z = ndtri(u)
+    return -0.5 * ((z @ correlation.inverse() - z) * z).sum(1)
+
+
+@right("gaussian_copula_log_density")
+def quadratic_form(u, correlation):
+    return no_determinant(u, correlation) - correlation.logdet() / 2
+
+
+@wrong("lower_tail_share", "share of all rows")
+def joint_share(u, q):
+    return (u <= q).all(1).float().mean()
+
+
+@wrong("lower_tail_share", "conditioned on u₂")
+def other_way(u, q):
+    return (u <= q).all(1).sum() / (u[:, 1] <= q).sum()
+
+
+@wrong("lower_tail_share", "use <=")
+def strictly_below(u, q):
+    return (u < q).all(1).sum() / (u[:, 0] < q).sum()
+
+
+@right("lower_tail_share")
+def ratio_of_counts(u, q):
+    return ((u.amax(1) <= q).sum() / (u[:, 0] <= q).sum()).to(u.dtype)
+
+
+@wrong("density_from_slope", "f*(T) itself")
+def no_derivative(conjugate, t):
+    return conjugate(t)
+
+
+@wrong("density_from_slope", "KL alone")
+def always_kl(conjugate, t):
+    return (t - 1).exp()
+
+
+@wrong("density_from_slope", "Differentiate the sum")
+def slope_of_mean(conjugate, t):
+    return torch.func.grad(lambda t: conjugate(t).mean())(t)
+
+
+@right("density_from_slope")
+def with_backward(conjugate, t):
+    copy = t.clone().requires_grad_()
+    conjugate(copy).backward(torch.ones_like(t))
+    return copy.grad
+
+
+@right("codine_loss")
+def as_a_classifier(s_data, s_uniform, divergence):
+    if divergence == "GAN":
+        real = binary_cross_entropy_with_logits(s_data, torch.ones_like(s_data))
+        return real + binary_cross_entropy_with_logits(s_uniform, torch.zeros_like(s_uniform))
+    if divergence == "KL":
+        return s_uniform.exp().mean() - s_data.mean()
+    return s_data.exp().rsqrt().mean() + s_uniform.exp().sqrt().mean()
+
+
+@wrong("codine_loss", "wrong sign")
+def the_bound_itself(s_data, s_uniform, divergence):
+    return -as_a_classifier(s_data, s_uniform, divergence)
+
+
+@wrong("codine_loss", "changed places")
+def swapped(s_data, s_uniform, divergence):
+    return as_a_classifier(s_uniform, s_data, divergence)
+
+
+@wrong("codine_loss", "overflows")
+def softplus_by_hand(s_data, s_uniform, divergence):
+    if divergence == "GAN":
+        return (1 + (-s_data).exp()).log().mean() + (1 + s_uniform.exp()).log().mean()
+    return as_a_classifier(s_data, s_uniform, divergence)
+
+
+@wrong("codine_loss", "No gradient reaches `s_uniform`")
+def detaches_reference(s_data, s_uniform, divergence):
+    return as_a_classifier(s_data, s_uniform.detach(), divergence)
+
+
+@wrong("copula_mass", "Apply exp before")
+def mean_log(log_copula, d, n):
+    return log_copula(torch.rand(n, d)).mean()
+
+
+@wrong("copula_mass", "exp after averaging")
+def geometric_mean(log_copula, d, n):
+    return mean_log(log_copula, d, n).exp()
+
+
+@wrong("copula_mass", "outside the unit cube")
+def normal_points(log_copula, d, n):
+    return log_copula(torch.randn(n, d)).exp().mean()
+
+
+@right("copula_mass")
+def in_log_space(log_copula, d, n):
+    return (log_copula(torch.empty(n, d).uniform_()).logsumexp(0) - math.log(n)).exp()
+
+
+@wrong("sklar_log_density", "copula alone")
+def no_marginals(x, log_copula, marginals):
+    return log_copula(marginals.cdf(x))
+
+
+@wrong("sklar_log_density", "outside the unit cube")
+def raw_input(x, log_copula, marginals):
+    return log_copula(x) + marginals.log_prob(x).sum(1)
+
+
+@wrong("sklar_log_density", "Sum them")
+def averaged_marginals(x, log_copula, marginals):
+    return log_copula(marginals.cdf(x)) + marginals.log_prob(x).mean(1)
+
+
+@right("sklar_log_density")
+def as_a_product(x, log_copula, marginals):
+    return (log_copula(marginals.cdf(x)).exp() * marginals.log_prob(x).exp().prod(1)).log()
