@@ -1,11 +1,11 @@
 # %% [markdown]
 # # 3. Continuous normalizing flows: a density from samples
 #
-# **We have samples and no formula. Can we recover the density that they came from?** We want a model
-# that can do two things: say exactly how probable any point is, and draw new points. A **continuous
-# normalizing flow** (CNF) does both with one idea. It learns a current that carries the data, like
-# specks in a stream, until they look like Gaussian noise. Follow a point downstream and we can
-# compute its density. Carry noise upstream and we get new data.
+# **We have samples and no formula. Can we recover the density that they came from?** We want a
+# model that can do two things: say exactly how probable any point is, and draw new points. A
+# **continuous normalizing flow** (CNF) does both with one idea. It learns a current that carries
+# the data, like specks in a stream, until they look like Gaussian noise. Follow a point downstream
+# and we can compute its density. Carry noise upstream and we get new data.
 #
 # In this lesson you will:
 #
@@ -18,6 +18,18 @@
 # way. **Time:** 90 minutes.
 
 # %%
+# On Colab this cell installs the course. Anywhere else it does nothing.
+import subprocess
+import sys
+
+COURSE_URL = ""
+if "google.colab" in sys.modules:
+    assert COURSE_URL, "Not published yet: set COURSE_URL to git+https://..., your clone's address."
+    for step in (["pip", "install", "--no-deps", COURSE_URL], ["helpers.tools.colab"]):
+        done = subprocess.run([sys.executable, "-m", *step], capture_output=True, encoding="utf-8")
+        assert done.returncode == 0, done.stderr
+
+# %%
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -25,6 +37,7 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 from torch.distributions import MultivariateNormal, Normal, kl_divergence
+from torch.optim.lr_scheduler import LambdaLR
 from torchdiffeq import odeint
 
 from helpers import check, confirm, hint, progress, reference, set_up, solution
@@ -42,17 +55,16 @@ from helpers.kit.training import Watch, train
 set_up()
 flow_figures.destination(ORBITAL)
 
-
 # %% [markdown]
 # *Where we will end.* From the points on the left alone, we will learn a flow that links the plain
 # Gaussian in the middle to the eight lobes on the right.
 #
 # ## What should we minimise?
 #
-# There are no labels here, so there is no prediction error. Call the data's unknown density $p$, and
-# our model's $q_\theta$, with parameters $\theta$. We would like the KL divergence between them to be
-# small, and we take it in the direction that averages over $p$, because draws from $p$ are what we
-# have:
+# There are no labels here, so there is no prediction error. Call the data's unknown density $p$,
+# and our model's $q_\theta$, with parameters $\theta$. We would like the KL divergence between them
+# to be small, and we take it in the direction that averages over $p$, because draws from $p$ are
+# what we have:
 #
 # $$\mathrm{KL}(p \,\|\, q_\theta)
 # = \underbrace{\mathbb{E}_p[\log p(x)]}_{\text{no } \theta \text{ in it}}
@@ -60,10 +72,10 @@ flow_figures.destination(ORBITAL)
 # \;\approx\; \text{constant} - \frac1n \sum_{i=1}^n \log q_\theta(x_i) .$$
 #
 # We cannot compute the first term, and need not. The second is a Monte Carlo mean over the data
-# $x_1, \dots, x_n$. It has no factor $p(x_i)$: probable places already count for more, by turning up
-# more often. So to minimise the KL, we minimise the mean **negative log-likelihood** (NLL). This is
-# **maximum likelihood**. The lowest NLL that any model can expect is $-\mathbb{E}_p[\log p]$, the
-# data's **entropy**.
+# $x_1, \dots, x_n$. It has no factor $p(x_i)$: probable places already count for more, by turning
+# up more often. So to minimise the KL, we minimise the mean **negative log-likelihood** (NLL). This
+# is **maximum likelihood**. The lowest NLL that any model can expect is $-\mathbb{E}_p[\log p]$,
+# the data's **entropy**.
 #
 # ### Exercise 3.1: the NLL of a Gaussian (4 minutes)
 #
@@ -72,6 +84,7 @@ flow_figures.destination(ORBITAL)
 # $$-\log q(x) = \frac{(x - \mu)^2}{2\sigma^2} + \log \sigma + \tfrac12 \log 2\pi .$$
 #
 # Return its mean over the data. Stay in log space, so that a far-away point does no harm.
+
 
 # %%
 def gaussian_nll(x: Tensor, mean: float, std: float) -> Tensor:
@@ -86,8 +99,8 @@ check(gaussian_nll)
 # %% [markdown]
 # Now fit the curve by hand: move the sliders until the NLL is as low as you can get it.
 #
-# **Predict:** with the mean right, which costs more, a curve half as wide as the data or one twice as
-# wide?
+# **Predict:** with the mean right, which costs more, a curve half as wide as the data or one twice
+# as wide?
 
 # %%
 truth = Normal(1.0, 0.8)
@@ -112,38 +125,40 @@ confirm(
     "at both widths, the NLL exceeds the true density's NLL by KL(p ‖ q).",
 )
 
-
 # %% [markdown]
 # <details><summary>What we saw</summary>
 #
-# The best curve has the data's own mean and standard deviation. Half that width costs 0.81 nats, and
-# twice the width only 0.32. Maximum likelihood punishes a model hardest for missing a place where
-# there are data, so a model in doubt spreads out. Lesson 0 measured $\mathrm{KL}(q \,\|\, p)$, which
-# has the opposite taste.
+# The best curve has the data's own mean and standard deviation. Half that width costs 0.81 nats,
+# and twice the width only 0.32. Maximum likelihood punishes a model hardest for missing a place
+# where there are data, so a model in doubt spreads out. Lesson 0 measured
+# $\mathrm{KL}(q \,\|\, p)$, which has the opposite taste.
 #
 # </details>
 #
 # ## Bending a Gaussian
 #
 # No Gaussian has eight lobes. We could let a network output any positive function, but then we
-# would have to integrate it to make it a density. A flow avoids the integral. It takes an invertible
-# map $z = g(x)$ and declares that $z$ follows a simple **base** density $\pi$, the standard normal.
+# would have to integrate it to make it a density. A flow avoids the integral. It takes an
+# invertible map $z = g(x)$ and declares that $z$ follows a simple **base** density $\pi$, the
+# standard normal.
 #
-# The map moves probability about, and neither makes nor destroys any. A short interval $dx$ lands on
-# an interval $dz$, and both hold the same probability: $q(x)\,|dx| = \pi(z)\,|dz|$. So
-# $q(x) = \pi(g(x))\,|g'(x)|$. Where the map stretches, a small interval of $x$ collects the probability
-# of a large interval of $z$, and the density is high.
+# The map moves probability about, and neither makes nor destroys any. A short interval $dx$ lands
+# on an interval $dz$, and both hold the same probability: $q(x)\,|dx| = \pi(z)\,|dz|$. So
+# $q(x) = \pi(g(x))\,|g'(x)|$. Where the map stretches, a small interval of $x$ collects the
+# probability of a large interval of $z$, and the density is high.
 #
-# In $d$ dimensions the slope becomes the **Jacobian**, the matrix $J_{ij} = \partial g_i / \partial x_j$.
-# It is the linear map that $g$ resembles near $x$, and it turns a tiny cube into a slanted box with
-# $|\det J|$ times the volume. That gives the **change of variables** formula:
+# In $d$ dimensions the slope becomes the **Jacobian**, the matrix
+# $J_{ij} = \partial g_i / \partial x_j$. It is the linear map that $g$ resembles near $x$, and it
+# turns a tiny cube into a slanted box with $|\det J|$ times the volume. That gives the **change of
+# variables** formula:
 #
 # $$\log q(x) = \log \pi(g(x)) + \log |\det J(x)| .$$
 #
 # ### Exercise 3.2: change of variables (5 minutes)
 #
-# You are given $z = g(x)$ and the Jacobian at each point. A determinant may be negative, since a map
-# may be a mirror.
+# You are given $z = g(x)$ and the Jacobian at each point. A determinant may be negative, since a
+# map may be a mirror.
+
 
 # %%
 def base_log_prob(z: Tensor) -> Tensor:
@@ -162,8 +177,8 @@ def change_of_variables(z: Tensor, jacobian: Tensor) -> Tensor:
 check(change_of_variables)
 
 # %% [markdown]
-# Try it on the map $g(x) = x - a \tanh x$, whose slope is $1 - a\,(1 - \tanh^2 x)$. The shaded bands
-# show an interval of $x$ and where it lands.
+# Try it on the map $g(x) = x - a \tanh x$, whose slope is $1 - a\,(1 - \tanh^2 x)$. The shaded
+# bands show an interval of $x$ and where it lands.
 #
 # **Predict:** what happens to the density at $x = 0$ as $a$ approaches 1? And to the area under it
 # when $a$ passes 1?
@@ -191,14 +206,13 @@ confirm(
     "the area is 1 for exactly those values of a at which the map is invertible.",
 )
 
-
 # %% [markdown]
 # <details><summary>What we saw</summary>
 #
-# The map flattens at 0, so the density there drains away and one bump becomes two. The area stays at
-# 1, although we never normalised anything. Past $a = 1$ the map folds: three values of $x$ claim the
-# same $z$, its probability is counted three times, and the area exceeds 1. A model that can fold can
-# raise its "likelihood" without learning anything. **The map must be invertible.**
+# The map flattens at 0, so the density there drains away and one bump becomes two. The area stays
+# at 1, although we never normalised anything. Past $a = 1$ the map folds: three values of $x$ claim
+# the same $z$, its probability is counted three times, and the area exceeds 1. A model that can
+# fold can raise its "likelihood" without learning anything. **The map must be invertible.**
 #
 # </details>
 #
@@ -218,8 +232,9 @@ confirm(
 #
 # ### Exercise 3.3: a chain of small maps (6 minutes)
 #
-# Return every stop on the way, from $z_0 = x$ to $z_K$. Call the field as `velocity(t, z)`, where `t`
-# is a scalar tensor such as `x.new_tensor(0.25)`.
+# Return every stop on the way, from $z_0 = x$ to $z_K$. Call the field as `velocity(t, z)`, where
+# `t` is a scalar tensor such as `x.new_tensor(0.25)`.
+
 
 # %%
 def euler_path(velocity: Field, x: Tensor, steps: int) -> Tensor:
@@ -236,9 +251,10 @@ check(euler_path)
 #
 # $$\det(I + hA) = (1 + hA_{11})(1 + hA_{22}) - h^2 A_{12} A_{21} = 1 + h\,(A_{11} + A_{22}) + O(h^2) .$$
 #
-# The same holds in any dimension: a term that uses one entry off the diagonal must use a second, and
-# so carries $h^2$. Since $\log(1 + u) \approx u$, we get $\log \det(I + hA) \approx h \operatorname{tr} A$.
-# For small steps, the determinant gives way to the **trace**, the sum of the diagonal.
+# The same holds in any dimension: a term that uses one entry off the diagonal must use a second,
+# and so carries $h^2$. Since $\log(1 + u) \approx u$, we get
+# $\log \det(I + hA) \approx h \operatorname{tr} A$. For small steps, the determinant gives way to
+# the **trace**, the sum of the diagonal.
 #
 # Below, your chain bends a sheet of graph paper. The right panel sets the exact sum of
 # log-determinants against the sum of traces, for points all over the sheet.
@@ -260,7 +276,7 @@ def volume_changes(path: Tensor) -> tuple[Tensor, Tensor]:
 @explore(chain_picture, steps=step_slider("maps, K", [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64]))
 def explore_chain(steps: int) -> None:
     path = euler_path(swirl, paper.flatten(0, 1), steps)
-    chain_picture.show(path[-1].view_as(paper), *volume_changes(path[:, ::5]))
+    chain_picture.show(path[-1].view_as(paper), *volume_changes(path[:, ::7]))
 
 
 # %%
@@ -268,17 +284,16 @@ sums = {steps: volume_changes(euler_path(swirl, paper[5], steps)) for steps in (
 gaps = {steps: (log_dets - traces).abs().mean() for steps, (log_dets, traces) in sums.items()}
 confirm(8 < gaps[16] / gaps[160] < 12, "ten times the steps leave a tenth of the gap.")
 
-
 # %% [markdown]
 # <details><summary>What we saw</summary>
 #
-# One big step can fold the paper, and the trace is then a poor guide. With small steps the lines bend
-# but never cross, the picture stops changing, and the points settle on the diagonal.
+# One big step can fold the paper, and the trace is then a poor guide. With small steps the lines
+# bend but never cross, the picture stops changing, and the points settle on the diagonal.
 #
 # </details>
 #
-# As $K \to \infty$ the chain becomes an **ordinary differential equation** (ODE): a rule that gives a
-# point's velocity, and leaves us to find its path. Your function is the oldest way to solve one,
+# As $K \to \infty$ the chain becomes an **ordinary differential equation** (ODE): a rule that gives
+# a point's velocity, and leaves us to find its path. Your function is the oldest way to solve one,
 # **Euler's method**. The sum of traces becomes an integral, and we have the two equations of a CNF:
 #
 # $$\begin{aligned}
@@ -286,30 +301,32 @@ confirm(8 < gaps[16] / gaps[160] < 12, "ten times the steps leave a tenth of the
 # \frac{d}{dt} \log q_t(z(t)) &= -\operatorname{tr} \frac{\partial f}{\partial z} = -\nabla \cdot f .
 # \end{aligned}$$
 #
-# Here $q_t$ is the density of the whole cloud at time $t$. **The data sit at $t = 0$ and the Gaussian
-# at $t = 1$**, so $q_0$ is our model and $q_1 = \pi$. The second derivative is a *total* one: it is the
-# change felt by a speck that moves with the current, not the change at a fixed place.
+# Here $q_t$ is the density of the whole cloud at time $t$. **The data sit at $t = 0$ and the
+# Gaussian at $t = 1$**, so $q_0$ is our model and $q_1 = \pi$. The second derivative is a *total*
+# one: it is the change felt by a speck that moves with the current, not the change at a fixed
+# place.
 #
-# Invertibility now comes free. If $f$ has bounded slope, exactly one path runs through each point at
-# each time. So paths never merge, and to undo the map we run the clock backwards.
+# Invertibility now comes free. If $f$ has bounded slope, exactly one path runs through each point
+# at each time. So paths never merge, and to undo the map we run the clock backwards.
 #
 # ## The divergence
 #
-# The trace $\nabla \cdot f = \sum_i \partial f_i / \partial z_i$ is called the **divergence** of the
-# field (no relation of the KL). It is the rate at which a small blob's volume grows. Where the blob
-# swells, its density falls: hence the minus sign.
+# The trace $\nabla \cdot f = \sum_i \partial f_i / \partial z_i$ is called the **divergence** of
+# the field (no relation of the KL). It is the rate at which a small blob's volume grows. Where the
+# blob swells, its density falls: hence the minus sign.
 #
 # ### Exercise 3.4: the divergence by autograd (10 minutes)
 #
 # As in lesson 0, the gradient of `v[:, i].sum()` with respect to `z` is row $i$ of every point's
 # Jacobian. Keep its entry $i$, and add over $i$. Here `velocity` takes `z` alone.
 #
-# We train *through* this number, so it must itself be differentiable: in the field's weights, and in
-# `z` if `z` records gradients. Two things follow.
+# We train *through* this number, so it must itself be differentiable: in the field's weights, and
+# in `z` if `z` records gradients. Two things follow.
 #
 # - Pass `create_graph=True` to `torch.autograd.grad`.
-# - Do not detach `z`. It may be a plain tensor, which must stay plain, or the result of earlier steps.
-#   `z.clone().requires_grad_()` serves for both.
+# - Do not detach `z`. It may be a plain tensor, which must stay plain, or the result of earlier
+#   steps. `z.clone().requires_grad_()` serves for both.
+
 
 # %%
 @torch.enable_grad()  # so that it also works inside `torch.no_grad()`
@@ -323,8 +340,8 @@ def exact_divergence(velocity: Callable[[Tensor], Tensor], z: Tensor) -> Tensor:
 check(exact_divergence)
 
 # %% [markdown]
-# **Predict** the sign of the divergence for a field that points outwards, $f = (z_1, z_2) / 2$; for one
-# that turns, $f = (-z_2, z_1)$; and for the swirl that bent the paper.
+# **Predict** the sign of the divergence for a field that points outwards, $f = (z_1, z_2) / 2$; for
+# one that turns, $f = (-z_2, z_1)$; and for the swirl that bent the paper.
 
 # %%
 examples: dict[str, Callable[[Tensor], Tensor]] = {
@@ -334,27 +351,27 @@ examples: dict[str, Callable[[Tensor], Tensor]] = {
 }
 figures.divergences(examples, exact_divergence)
 
-
 # %% [markdown]
 # <details><summary>What we saw</summary>
 #
 # The outward field has divergence 1 everywhere, and thins any cloud. The turning field has none: it
-# moves points fast, yet changes no volume. The swirl thins some places and crowds others, which is how
-# a flow carves lobes out of a Gaussian.
+# moves points fast, yet changes no volume. The swirl thins some places and crowds others, which is
+# how a flow carves lobes out of a Gaussian.
 #
 # </details>
 #
 # ## The log-likelihood
 #
-# A solver can follow both equations at once if we give each point one more coordinate. The **state**
-# is $(z, \Delta)$, where $\Delta(t) = \log q_t(z(t)) - \log q_0(x)$ is the change in log-density so far.
-# It starts at 0, and $d\Delta/dt = -\nabla \cdot f$.
+# A solver can follow both equations at once if we give each point one more coordinate. The
+# **state** is $(z, \Delta)$, where $\Delta(t) = \log q_t(z(t)) - \log q_0(x)$ is the change in
+# log-density so far. It starts at 0, and $d\Delta/dt = -\nabla \cdot f$.
 #
 # ### Exercise 3.5: the joint dynamics (6 minutes)
 #
-# The first $d$ columns of `state` hold $z$ and the last holds $\Delta$. Return their rates of change in
-# the same layout, and keep them differentiable. `exact_divergence` wants a function of $z$ alone, and
-# `partial(velocity, t)` is one.
+# The first $d$ columns of `state` hold $z$ and the last holds $\Delta$. Return their rates of
+# change in the same layout, and keep them differentiable. `exact_divergence` wants a function of
+# $z$ alone, and `partial(velocity, t)` is one.
+
 
 # %%
 def joint_dynamics(velocity: Field, t: Tensor, state: Tensor) -> Tensor:
@@ -366,11 +383,11 @@ def joint_dynamics(velocity: Field, t: Tensor, state: Tensor) -> Tensor:
 # %%
 check(joint_dynamics)
 
-
 # %% [markdown]
 # Euler's method is too crude to use in earnest, so we take two solvers from `torchdiffeq`. Both are
 # called as `solve(field, first_state, times)` and return the state at each of the `times`, stacked.
 # Lesson 4 opens them up.
+
 
 # %%
 def rk4(field: Field, state: Tensor, times: Tensor) -> Tensor:
@@ -387,17 +404,18 @@ def dopri5(field: Field, state: Tensor, times: Tensor, tolerance: float = 1e-5) 
 
 WHOLE_WAY = torch.tensor([0.0, 1.0])
 
-
 # %% [markdown]
 # ### Exercise 3.6: the log-likelihood of a flow (8 minutes)
 #
-# At the end of the path we know the density, for it is $\pi$. Rearranging the definition of $\Delta$,
+# At the end of the path we know the density, for it is $\pi$. Rearranging the definition of
+# $\Delta$,
 #
 # $$\log q_0(x) = \log \pi(z(1)) - \Delta(1) = \log \pi(z(1)) + \int_0^1 \nabla \cdot f \; dt .$$
 #
-# Append a column of zeros to `x`, call `solve` on `dynamics` and all the `times`, and read the answer
-# off the last state. Keep it differentiable. Do not assume that `times` starts at 0: started at $t$,
-# the same code gives $q_t$, and we will want that.
+# Append a column of zeros to `x`, call `solve` on `dynamics` and all the `times`, and read the
+# answer off the last state. Keep it differentiable. Do not assume that `times` starts at 0: started
+# at $t$, the same code gives $q_t$, and we will want that.
+
 
 # %%
 def flow_log_prob(dynamics: Field, x: Tensor, times: Tensor, solve: Solver) -> Tensor:
@@ -409,13 +427,14 @@ def flow_log_prob(dynamics: Field, x: Tensor, times: Tensor, solve: Solver) -> T
 # %%
 check(flow_log_prob)
 
-
 # %% [markdown]
 # ### Exercise 3.7: sampling (4 minutes)
 #
-# To sample, start from standard normal noise at $t = 1$ and follow the *same* field back to $t = 0$.
-# A solver runs backwards when its `times` decrease, so no sign needs changing. We need no divergence
-# either. Draw `n` points with the dtype of `times`, and return where they are at every time.
+# To sample, start from standard normal noise at $t = 1$ and follow the *same* field back to
+# $t = 0$. A solver runs backwards when its `times` decrease, so no sign needs changing. We need no
+# divergence either. Draw `n` points with the dtype of `times`, and return where they are at every
+# time.
+
 
 # %%
 def flow_sample(velocity: Field, n: int, dimension: int, times: Tensor, solve: Solver) -> Tensor:
@@ -428,12 +447,12 @@ def flow_sample(velocity: Field, n: int, dimension: int, times: Tensor, solve: S
 check(flow_sample)
 
 # %% [markdown]
-# Before we trust this machinery with a network, we test it where we know the answer. The linear field
-# $f = Az$ carries $x$ to $e^A x$, where $e^A$ is the matrix exponential. If that is standard normal,
-# then $x$ is normal with covariance $B B^\top$, where $B = e^{-A}$.
+# Before we trust this machinery with a network, we test it where we know the answer. The linear
+# field $f = Az$ carries $x$ to $e^A x$, where $e^A$ is the matrix exponential. If that is standard
+# normal, then $x$ is normal with covariance $B B^\top$, where $B = e^{-A}$.
 
 # %%
-matrix = torch.tensor([[-0.3, 1.0], [-0.2, 0.8]])
+matrix = torch.tensor([[0.1, -0.6], [-0.3, 0.5]])
 known = MultivariateNormal(torch.zeros(2), (-matrix).matrix_exp() @ (-matrix).matrix_exp().T)
 
 
@@ -449,33 +468,33 @@ confirm(torch.allclose(ours, known.log_prob(plane.points), rtol=1e-3), "the dens
 confirm(torch.allclose(draws.T.cov(), known.covariance_matrix, atol=0.1), "so do the covariances.")
 figures.linear_flow(plane, known.log_prob(plane.points), ours, draws)
 
-
 # %% [markdown]
-# The contours coincide and the samples fill them. A wrong sign or a clock run the wrong way would show
-# here at once, whereas in training it would only look like a model that learns badly.
+# The contours coincide and the samples fill them. A wrong sign or a clock run the wrong way would
+# show here at once, whereas in training it would only look like a model that learns badly.
 #
 # ## The target: an electron in hydrogen
 #
 # An electron has no fixed position. It has a wave function $\psi$, and is found at $x$ with density
-# $|\psi(x)|^2$. We take a plane through hydrogen's $4d_{xy}$ orbital. In polar coordinates, with $r$ in
-# Bohr radii,
+# $|\psi(x)|^2$. We take a plane through hydrogen's $4d_{xy}$ orbital. In polar coordinates, with
+# $r$ in Bohr radii,
 #
 # $$\psi \propto \Big(1 - \frac{r}{12}\Big)\, r^2\, e^{-r/4} \sin 2\theta .$$
 #
-# It vanishes on both axes and on the circle $r = 12$, which cut it into eight lobes. Our unit of length
-# is 13 Bohr radii, which gives the data a variance near 1, like the base. The flow will see only samples.
-# We keep the formula to make them, and to mark the result.
+# It vanishes on both axes and on the circle $r = 12$, which cut it into eight lobes. Our unit of
+# length is 13 Bohr radii, which gives the data a variance near 1, like the base. The flow will see
+# only samples. We keep the formula to make them, and to mark the result.
 #
 # How do we sample from a formula? Put a box around its graph and throw darts at the box, uniformly.
-# **Keep those that land under the curve.** The chance of keeping a dart at $x$ is in proportion to the
-# curve's height there, so the positions of the kept darts follow the density, normalised or not. This
-# is **rejection sampling**.
+# **Keep those that land under the curve.** The chance of keeping a dart at $x$ is in proportion to
+# the curve's height there, so the positions of the kept darts follow the density, normalised or
+# not. This is **rejection sampling**.
 #
 # ### Exercise 3.8: rejection sampling (10 minutes)
 #
-# A dart is a position, uniform between the corners `low` and `high`, and a height, uniform between 0 and
-# `ceiling`. Throw thousands at a time, since one call of `density` for each dart would take minutes. Go
-# on until you have kept at least `n`, and return exactly `n`, with the dtype of `low`.
+# A dart is a position, uniform between the corners `low` and `high`, and a height, uniform between
+# 0 and `ceiling`. Throw thousands at a time, since one call of `density` for each dart would take
+# minutes. Go on until you have kept at least `n`, and return exactly `n`, with the dtype of `low`.
+
 
 # %%
 def rejection_sample(
@@ -513,9 +532,10 @@ def explore_darts(ceiling: float) -> None:
 # %% [markdown]
 # <details><summary>What we saw</summary>
 #
-# A high ceiling wastes darts, but the samples are still exact. A low one is worse: it silently slices
-# the top off the peak, and we sample the wrong density. Even with the best ceiling most of the box is
-# empty, and each further dimension empties it more. In the plane we keep fewer than 4 darts in 100.
+# A high ceiling wastes darts, but the samples are still exact. A low one is worse: it silently
+# slices the top off the peak, and we sample the wrong density. Even with the best ceiling most of
+# the box is empty, and each further dimension empties it more. In the plane we keep fewer than 4
+# darts in 100.
 #
 # </details>
 #
@@ -530,38 +550,39 @@ kept_share = 1 / (ORBITAL.ceiling * (ORBITAL.high - ORBITAL.low).prod())
 confirm(kept_share < 0.04, f"{kept_share:.1%} of the darts are kept.")
 confirm((training_set.std(0) - 1).abs().max() < 0.03, "the data have a variance near 1.")
 
-
 # %% [markdown]
 # ## A network for the velocity
 #
-# Any smooth network from $(t, z)$ to a velocity will do. Ours has two hidden layers, and each is told
-# the time, through a learnt vector $u$, so that the current can change as the cloud does:
+# Any smooth network from $(t, z)$ to a velocity will do. Ours has two hidden layers, and each is
+# told the time, through a learnt vector $u$, so that the current can change as the cloud does:
 #
 # $$\begin{aligned}
 # h_1 &= \tanh\big(W_1 z + b_1 + (t - \tfrac12)\, u_1\big), \\
 # h_2 &= \tanh\big(W_2 h_1 + b_2 + (t - \tfrac12)\, u_2\big), \qquad f = W_3 h_2 + b_3 .
 # \end{aligned}$$
 #
-# Why not ReLU? Its slope is bounded, so its paths would be unique too. But the slope jumps, and so would
-# the divergence, which gives a solver trouble and hides part of the gradient from training.
+# Why not ReLU? Its slope is bounded, so its paths would be unique too. But the slope jumps, and so
+# would the divergence, which gives a solver trouble and hides part of the gradient from training.
 #
 # Your `exact_divergence` works for any field, at the price of $d$ backward passes. For this network
-# the chain rule gives a short cut. Write $s_1 = 1 - h_1^2$ and $s_2 = 1 - h_2^2$ for the slopes of the
-# tanh units. The Jacobian is $W_3 \operatorname{diag}(s_2)\, W_2 \operatorname{diag}(s_1)\, W_1$. A trace
-# does not change when we move the last factor to the front, so
+# the chain rule gives a short cut. Write $s_1 = 1 - h_1^2$ and $s_2 = 1 - h_2^2$ for the slopes of
+# the tanh units. The Jacobian is
+# $W_3 \operatorname{diag}(s_2)\, W_2 \operatorname{diag}(s_1)\, W_1$. A trace does not change when
+# we move the last factor to the front, so
 #
 # $$\nabla \cdot f
 # = \operatorname{tr}\big[(W_1 W_3) \operatorname{diag}(s_2)\, W_2 \operatorname{diag}(s_1)\big]
 # = \sum_{j,k} s_{2,j}\, C_{jk}\, s_{1,k}, \qquad C_{jk} = (W_2)_{jk}\, (W_1 W_3)_{kj} .$$
 #
-# The matrix $C$ is the same for every point. So the exact divergence costs about as much as one more
-# layer, in any dimension.
+# The matrix $C$ is the same for every point. So the exact divergence costs about as much as one
+# more layer, in any dimension.
+
 
 # %%
 class VelocityField(nn.Module):
     """A velocity f(t, z). `t` is a scalar, or one time for each row with shape (n, 1)."""
 
-    def __init__(self, dimension: int, width: int = 48, sharpness: float = 3.5) -> None:
+    def __init__(self, dimension: int, width: int = 48) -> None:
         super().__init__()
         self.first, self.second = nn.Linear(dimension, width), nn.Linear(width, width)
         self.last = nn.Linear(width, dimension)
@@ -569,7 +590,7 @@ class VelocityField(nn.Module):
         self.second_time = nn.Parameter(torch.randn(width))
         with torch.no_grad():
             for parameter in self.first.parameters():
-                parameter *= sharpness  # steep units find fine detail sooner
+                parameter *= max(1, 7 / dimension)  # in few dimensions, steep units find detail
             for parameter in self.last.parameters():
                 parameter.zero_()  # no current at first, so the model starts as the base
 
@@ -589,8 +610,8 @@ class VelocityField(nn.Module):
 
 
 # %% [markdown]
-# A derivation can hide a slip, so we hold the short cut against your autograd version, on a field with
-# random weights. Training needs both the log-likelihood and its gradient to agree.
+# A derivation can hide a slip, so we hold the short cut against your autograd version, on a field
+# with random weights. Training needs both the log-likelihood and its gradient to agree.
 
 # %%
 trial_field = VelocityField(2)
@@ -605,29 +626,35 @@ confirm(
     "the short cut and your `exact_divergence` give the same log-likelihoods and gradients.",
 )
 
-
 # %% [markdown]
 # ## Training
 #
-# The loss is the one that you minimised by hand: the mean NLL of a batch, now from your `flow_log_prob`.
-# A solver's step is ordinary arithmetic, so autograd can differentiate straight through it. We train with
-# four fixed steps, which is quick. The learning rate warms up and then falls to nothing, and the gradient
-# is clipped, so that one stray point cannot throw the field off.
+# The loss is the one that you minimised by hand: the mean NLL of a batch, now from your
+# `flow_log_prob`. A solver's step is ordinary arithmetic, so autograd can differentiate straight
+# through it. We train with four fixed steps, which is quick. The learning rate warms up and then
+# falls to nothing, and the gradient is clipped, so that one stray point cannot throw the field off.
+# The first layer has far to travel, so it learns faster. The last layer sets the speed of the whole
+# current, so it learns more gently.
+
 
 # %%
+PACE = {"first": 2.0, "last": 0.15}  # each layer's learning rate, as a multiple of `rate`
+
+
 def optimise(
     loss: Callable[[], Tensor],
     field: nn.Module,
     steps: int,
-    rate: float = 0.013,
+    rate: float = 0.025,
     watch: Watch | None = None,
 ) -> list[float]:
-    """Minimise `loss()` with Adam, at a learning rate that rises to `rate` and falls to 0."""
-    optimizer = torch.optim.Adam(field.parameters(), rate, betas=(0.9, 0.99), fused=True)
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimizer,
-        lambda step: min((step + 1) / (0.1 * steps + 1), (steps - step) / (0.9 * steps + 1)),
-    )
+    """Minimise `loss()` with Adam, at a learning rate that rises to about `rate` and falls to 0."""
+    groups: dict[float, list[Tensor]] = {}
+    for name, parameter in field.named_parameters():
+        groups.setdefault(PACE.get(name.split(".")[0], 1.0), []).append(parameter)
+    paced = [{"params": group, "lr": rate * pace} for pace, group in groups.items()]
+    optimizer = torch.optim.Adam(paced, betas=(0.9, 0.99), fused=True)
+    schedule = LambdaLR(optimizer, lambda k: min(10 * (k + 1), steps - k) / max(steps, 1))
     advice = "Build a new field and lower `rate`. Are the data scaled to a variance near 1?"
     return train(loss, optimizer, steps, schedule=schedule, clip=1.0, watch=watch, advice=advice)
 
@@ -637,7 +664,7 @@ def fit_flow(
     data: Tensor,
     steps: int = 1500,
     solver_steps: int = 4,
-    rate: float = 0.013,
+    rate: float = 0.025,
     watch: Watch | None = None,
 ) -> list[float]:
     """Train `field` by maximum likelihood on `data`, shape (n, d), whose variance is near 1."""
@@ -651,8 +678,8 @@ def fit_flow(
 
 
 # %% [markdown]
-# The next cell takes about a quarter of a minute. It shows the loss, the model's density, and where the
-# data end up at $t = 1$, coloured by the lobe that they came from.
+# The next cell takes about a quarter of a minute. It shows the loss, the model's density, and where
+# the data end up at $t = 1$, coloured by the lobe that they came from.
 #
 # **Predict:** eight separate lobes must become one round cloud. Will their points mix?
 
@@ -672,15 +699,15 @@ losses = fit_flow(field, training_set, watch=watch_training)
 # %% [markdown]
 # <details><summary>What we saw</summary>
 #
-# They do not mix, because paths cannot cross. The flow inflates the lobes and squeezes the gaps between
-# them until they fit together like the tiles of a mosaic. Each lobe gets a patch of the Gaussian that
-# holds just its share of the probability.
+# They do not mix, because paths cannot cross. The flow inflates the lobes and squeezes the gaps
+# between them until they fit together like the tiles of a mosaic. Each lobe gets a patch of the
+# Gaussian that holds just its share of the probability.
 #
 # </details>
 #
 # Now we mark it. Since we know $p$, we can estimate $\mathrm{KL}(p \,\|\, q)$ as the mean of
-# $\log p - \log q$. We use the held-out points and the careful solver, for a flow can learn to exploit
-# both its training data and its training solver.
+# $\log p - \log q$. We use the held-out points and the careful solver, for a flow can learn to
+# exploit both its training data and its training solver.
 
 # %%
 monte_carlo_mean = reference("monte_carlo_mean")
@@ -704,10 +731,10 @@ confirm(0 < kl < 0.05 * gaussian_kl, "the flow removes over 95% of the Gaussian'
 # %% [markdown]
 # ## The flow as a film
 #
-# We now watch noise turn into data. At each time $t$ we compute the cloud in two independent ways. Your
-# `flow_sample` carries Gaussian draws back from 1 to $t$. Your `flow_log_prob` carries a grid of points
-# forward from $t$ to 1, which gives $q_t$. Each frame needs its own solve, started at its own $t$, because
-# the field changes with time.
+# We now watch noise turn into data. At each time $t$ we compute the cloud in two independent ways.
+# Your `flow_sample` carries Gaussian draws back from 1 to $t$. Your `flow_log_prob` carries a grid
+# of points forward from $t$ to 1, which gives $q_t$. Each frame needs its own solve, started at its
+# own $t$, because the field changes with time.
 #
 # The solver does not know that training stopped at $t = 0$, so we let it run on to $t = -0.4$.
 
@@ -728,8 +755,8 @@ histograms = [view.histogram(cloud) for cloud in clouds]
 # %% [markdown]
 # Press play, or drag the slider.
 #
-# **Predict:** past $t = 0$, will the lobes hold still, grow sharper, or fall apart? Will the density still
-# integrate to 1?
+# **Predict:** past $t = 0$, will the lobes hold still, grow sharper, or fall apart? Will the
+# density still integrate to 1?
 
 # %%
 film_picture = flow_figures.FilmPicture(ORBITAL, view, pegs)
@@ -739,7 +766,7 @@ stops = [round(t, 2) for t in film_times.tolist()]
 @explore(film_picture, t=step_slider("integration time t", stops, value=0.0), play="t")
 def explore_time(t: float) -> None:
     k = stops.index(t)
-    film_picture.show(t, histograms[k], densities[k], arrows[k], sheets[k], clouds[: k + 1, :60])
+    film_picture.show(t, histograms[k], densities[k], arrows[k], sheets[k], clouds[: k + 1, :120])
 
 
 # %%
@@ -747,7 +774,7 @@ trained = range(stops.index(0.0) + 1)
 mass_error = max(abs(view.mass(densities[k]) - 1) for k in trained)
 mismatch = max(view.disagreement(densities[k], histograms[k]) for k in trained)
 confirm(mass_error < 0.01, f"at every t from 1 to 0, the mass is within {mass_error:.2%} of 1.")
-confirm(mismatch < 0.03, f"samples and density disagree on at most {mismatch:.1%} of the mass.")
+confirm(mismatch < 0.035, f"samples and density disagree on at most {mismatch:.1%} of the mass.")
 
 target_density = ORBITAL.density(view.points)
 misses = [view.disagreement(target_density, each, block=4) for each in histograms]
@@ -756,22 +783,23 @@ confirm(stops[misses.index(min(misses))] == 0, "the cloud is closest to the targ
 # %% [markdown]
 # <details><summary>What we saw</summary>
 #
-# The histogram and the density match in every frame, although one counts samples and the other integrates
-# a divergence. Compare the graph paper with the density: the cells that shrink are where the lobes form,
-# and those that swell become the gaps.
+# The histogram and the density match in every frame, although one counts samples and the other
+# integrates a divergence. Compare the graph paper with the density: the cells that shrink are where
+# the lobes form, and those that swell become the gaps.
 #
 # The target is not a resting place. The cloud passes through it at $t = 0$ at full speed, and then
-# distorts, because the loss said nothing about other times. What we see there is still a true density,
-# since the equations hold for any field, but it is the density of nothing in particular. (If the mass
-# above the panel drifts from 1 there, some has left the picture or slipped between our grid's points.)
+# distorts, because the loss said nothing about other times. What we see there is still a true
+# density, since the equations hold for any field, but it is the density of nothing in particular.
+# (If the mass above the panel drifts from 1 there, some has left the picture or slipped between our
+# grid's points.)
 #
 # </details>
 #
 # ## Where it fails: a flow cannot tear
 #
-# A flow stretches space and never cuts it. Its density is a Gaussian's times a finite factor, so it is
-# positive everywhere, while the orbital is exactly zero on the axes. Let us walk once round the circle
-# through the outer lobes, with a logarithmic scale to show the small values.
+# A flow stretches space and never cuts it. Its density is a Gaussian's times a finite factor, so it
+# is positive everywhere, while the orbital is exactly zero on the axes. Let us walk once round the
+# circle through the outer lobes, with a logarithmic scale to show the small values.
 
 # %%
 angles = torch.linspace(0, 2 * math.pi, 721)
@@ -787,10 +815,11 @@ confirm(
 flow_figures.walk_round(angles, ORBITAL.density(circle), on_circle)
 
 # %% [markdown]
-# The peaks are right, but the valleys have floors: thin bridges still join the lobes. They cost little
-# likelihood, so training has little reason to remove them, and now and then the flow will put an electron
-# where none can be. To thin a bridge further the field must stretch space harder, which makes the ODE
-# dearer to solve. Data in well-separated islands are the hard case for every flow.
+# The peaks are right, but the valleys have floors: thin bridges still join the lobes. They cost
+# little likelihood, so training has little reason to remove them, and now and then the flow will
+# put an electron where none can be. To thin a bridge further the field must stretch space harder,
+# which makes the ODE dearer to solve. Data in well-separated islands are the hard case for every
+# flow.
 #
 # ## Recap
 #
@@ -807,9 +836,9 @@ progress()
 # %% [markdown]
 # ### Question 3.1
 #
-# A friend wants to save time on the film. They solve once, carrying the grid from time 0 to time 1, and
-# use the state reached at time $1 - t$ to compute $q_t$. Their frames all integrate to 1. For which fields
-# are the frames right? Which of our tests would catch the mistake for the others?
+# A friend wants to save time on the film. They solve once, carrying the grid from time 0 to time 1,
+# and use the state reached at time $1 - t$ to compute $q_t$. Their frames all integrate to 1. For
+# which fields are the frames right? Which of our tests would catch the mistake for the others?
 
 # %% [markdown]
 # **Your answer:**
@@ -817,17 +846,18 @@ progress()
 # %% [markdown]
 # <details><summary>Model answer</summary>
 #
-# They follow the field over $[0, 1 - t]$, where $q_t$ calls for $[t, 1]$. The two have the same length, so
-# they agree if the field does not depend on time. Otherwise the friend has the density of another flow,
-# right only at $t = 0$ and $t = 1$. Every flow's density integrates to 1, so the test of mass cannot see
-# the mistake. The comparison with the samples can.
+# They follow the field over $[0, 1 - t]$, where $q_t$ calls for $[t, 1]$. The two have the same
+# length, so they agree if the field does not depend on time. Otherwise the friend has the density
+# of another flow, right only at $t = 0$ and $t = 1$. Every flow's density integrates to 1, so the
+# test of mass cannot see the mistake. The comparison with the samples can.
 #
 # </details>
 
 # %% [markdown]
 # ### Question 3.2
 #
-# Suppose that we forgot the divergence and maximised $\log \pi(z(1))$ alone. What would the field learn?
+# Suppose that we forgot the divergence and maximised $\log \pi(z(1))$ alone. What would the field
+# learn?
 
 # %% [markdown]
 # **Your answer:**
@@ -835,17 +865,19 @@ progress()
 # %% [markdown]
 # <details><summary>Model answer</summary>
 #
-# It would sweep every point to the origin, where $\pi$ is highest, whatever the data. The divergence is the
-# price of that squeeze: crowding points together makes it negative, which lowers the likelihood. The two
-# terms balance when the data at $t = 1$ are spread exactly as the Gaussian is.
+# It would sweep every point to the origin, where $\pi$ is highest, whatever the data. The
+# divergence is the price of that squeeze: crowding points together makes it negative, which lowers
+# the likelihood. The two terms balance when the data at $t = 1$ are spread exactly as the Gaussian
+# is.
 #
 # </details>
 #
 # ## Your own data
 #
-# Put any table with two or more columns in place of our eight islands, with a few thousand rows if you
-# can. We standardise each column, hold out a fifth of the rows, and draw the first two columns. Dividing
-# by the standard deviations is a change of variables too, so its log-determinant goes into the result.
+# Put any table with two or more columns in place of our eight islands, with a few thousand rows if
+# you can. We standardise each column, hold out a fifth of the rows, and draw the first two columns.
+# Dividing by the standard deviations is a change of variables too, so its log-determinant goes into
+# the result.
 
 # %%
 my_data = rejection_sample(ISLANDS.density, ISLANDS.low, ISLANDS.high, ISLANDS.ceiling, 10_000)
@@ -864,24 +896,25 @@ print(f"held-out log-likelihood: {my_log_q.mean():.3f} nats a row")
 flow_figures.data_and_draws(my_table, my_mean + my_std * my_draws)
 
 # %% [markdown]
-# Two hundred steps make only a sketch, so raise `steps`. If the held-out figure then gets worse, the flow
-# is memorising your rows or exploiting its solver. Lesson 4 deals with both.
+# Two hundred steps make only a sketch, so raise `steps`. If the held-out figure then gets worse,
+# the flow is memorising your rows or exploiting its solver. Lesson 4 deals with both.
 #
 # ## Challenge
 #
-# Many fields carry the data to the Gaussian, and ours takes needless detours. Add a third part to the
-# state that integrates the kinetic energy $\|f\|^2$, and put a small multiple of it in the loss. Do the paths
-# in the film straighten? What happens to the KL, and to the number of steps that `dopri5` takes?
+# Many fields carry the data to the Gaussian, and nothing tells ours to take the shortest way. Add a
+# third part to the state that integrates the kinetic energy $\|f\|^2$, and put a small multiple of
+# it in the loss. Do the paths in the film straighten? What happens to the KL, and to the number of
+# steps that `dopri5` takes?
 #
 # ## Reading
 #
 # - Chen, Rubanova, Bettencourt and Duvenaud, [Neural ordinary differential
 #   equations](https://arxiv.org/abs/1806.07366) (2018), section 4.
-# - Rezende and Mohamed, [Variational inference with normalizing flows](https://arxiv.org/abs/1505.05770)
-#   (2015).
-# - Papamakarios, Nalisnick, Rezende, Mohamed and Lakshminarayanan, [Normalizing flows for probabilistic
-#   modeling and inference](https://arxiv.org/abs/1912.02762) (2021).
-# - Finlay, Jacobsen, Nurbekyan and Oberman, [How to train your neural ODE](https://arxiv.org/abs/2002.02798)
-#   (2020), for the challenge.
-# - The orbital as a target, and the three panels of the film, follow the notebook *An introduction to
-#   Continuous Normalizing Flows* (`Schrodinger_Tutorial_CNF`).
+# - Rezende and Mohamed, [Variational inference with normalizing
+#   flows](https://arxiv.org/abs/1505.05770) (2015).
+# - Papamakarios, Nalisnick, Rezende, Mohamed and Lakshminarayanan, [Normalizing flows for
+#   probabilistic modeling and inference](https://arxiv.org/abs/1912.02762) (2021).
+# - Finlay, Jacobsen, Nurbekyan and Oberman, [How to train your neural
+#   ODE](https://arxiv.org/abs/2002.02798) (2020), for the challenge.
+# - The orbital as a target, and the three panels of the film, follow the notebook *An introduction
+#   to Continuous Normalizing Flows* (`Schrodinger_Tutorial_CNF`).

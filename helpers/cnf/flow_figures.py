@@ -108,7 +108,7 @@ class FilmPicture(Picture):
         self.mass.set_text(f"density, mass {self.grid.mass(density):.3f}")
         # Long arrows are shortened, so that none hides its neighbours.
         set_arrows(
-            self.arrows, self.pegs, 0.5 * velocity / (1 + velocity.norm(dim=1, keepdim=True))
+            self.arrows, self.pegs, 0.6 * velocity / (0.6 + velocity.norm(dim=1, keepdim=True))
         )
         set_strokes(self.paper, paper)
         set_strokes(self.paths, paths.transpose(0, 1))

@@ -27,18 +27,22 @@ class SineField:
         return (z @ self.weight.T).cos() @ self.weight.diagonal()
 
 
-def expect_derivatives(
-    field: SineField, z: Tensor, got: Callable[[Tensor], Tensor], want: Callable[[Tensor], Tensor]
-) -> None:
-    """Require a divergence that can be trained through, and that leaves a plain `z` plain."""
+def expect_untouched(field: SineField, z: Tensor) -> None:
     expect(
         not z.requires_grad,
-        "The caller's `z` now records gradients. Call `requires_grad_()` on `z.clone()`.",
+        "The caller's `z` now records gradients. Call `requires_grad_()` on a copy of it.",
     )
     expect(
         field.weight.grad is None,
         "Your code left a gradient on the weights. Use `torch.autograd.grad`, not `.backward()`.",
     )
+
+
+def expect_derivatives(
+    field: SineField, z: Tensor, got: Callable[[Tensor], Tensor], want: Callable[[Tensor], Tensor]
+) -> None:
+    """Require a divergence that can be trained through, and that leaves a plain `z` plain."""
+    expect_untouched(field, z)
     moved = z.clone().requires_grad_() * 1  # not a leaf, like the state inside a solver
     for at, wrt, name in [(z, field.weight, "velocity"), (moved, moved, "z")]:
         result = got(at)

@@ -1,0 +1,112 @@
+"""Real tables, a fair split of them, and scikit-learn's density estimators as a flow's rivals."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import torch
+from sklearn.datasets import load_breast_cancer, load_wine
+from sklearn.mixture import GaussianMixture
+from sklearn.neighbors import KernelDensity
+from torch import Tensor
+
+from helpers.kit.errors import BadInput
+
+LogProb = Callable[[Tensor], Tensor]
+
+TUMOUR_COLUMNS = [
+    "radius",
+    "texture",
+    "perimeter",
+    "area",
+    "smoothness",
+    "compactness",
+    "concavity",
+    "concave points",
+    "symmetry",
+    "fractal dimension",
+]
+
+
+def tumours() -> Tensor:
+    """Return the ten mean measurements of the Wisconsin diagnostic data, (569, 10)."""
+    return torch.tensor(load_breast_cancer().data[:, : len(TUMOUR_COLUMNS)])
+
+
+def wines() -> Tensor:
+    return torch.tensor(load_wine().data)
+
+
+def mixture(rows: Tensor, components: int) -> LogProb:
+    # The floor on the variances keeps a small component from collapsing onto a few rows.
+    model = GaussianMixture(components, reg_covar=0.01, n_init=2, max_iter=500, random_state=0)
+    return _log_prob_of(model.fit(rows.numpy()))
+
+
+def kernel_estimate(rows: Tensor, bandwidth: float) -> LogProb:
+    # One leaf: far from the rows, the tree's running bounds lose tiny densities to rounding.
+    return _log_prob_of(KernelDensity(bandwidth=bandwidth, leaf_size=len(rows)).fit(rows.numpy()))
+
+
+def _log_prob_of(model: Any) -> LogProb:
+    return lambda x: torch.tensor(model.score_samples(x.numpy()))
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A method's mean log-likelihoods at each setting, and the chosen one's on each test row."""
+
+    training: dict[float, float]
+    validation: dict[float, float]
+    chosen: float
+    test: Tensor
+
+
+@dataclass(frozen=True)
+class Split:
+    """A table's rows in three parts, with the mean and Cholesky factor of the training part."""
+
+    training: Tensor
+    validation: Tensor
+    test: Tensor
+    mean: Tensor
+    root: Tensor
+
+    @classmethod
+    def of(cls, table: Tensor) -> Self:
+        """Keep a fifth of the rows, at random, for validation and a fifth for the test."""
+        fifth, columns = len(table) // 5, table.shape[1]
+        test, validation, training = table[torch.randperm(len(table))].tensor_split(
+            [fifth, 2 * fifth]
+        )
+        if len(training) <= columns:
+            raise BadInput(
+                f"{len(training)} training rows are too few for {columns} columns. Drop some columns."
+            )
+        covariance = training.T.cov().view(columns, columns)
+        root, failed_at = torch.linalg.cholesky_ex(covariance)
+        # Each entry of the diagonal is the spread that the earlier columns leave unexplained.
+        explained = (root.diagonal() <= 1e-6 * covariance.diagonal().sqrt()).nonzero().flatten()
+        if failed_at or len(explained):
+            column = int(failed_at) - 1 if failed_at else int(explained[0])
+            raise BadInput(
+                f"In the training rows, column {column} (counting from 0) is constant or a linear "
+                "combination of earlier ones, so the table has no density. Drop that column."
+            )
+        return cls(training, validation, test, training.mean(0), root)
+
+    @property
+    def white_training(self) -> Tensor:
+        centred = self.training - self.mean
+        return torch.linalg.solve_triangular(self.root, centred.T, upper=False).T
+
+    def judge(
+        self, models: Mapping[Any, LogProb], in_units: Callable[[LogProb, Tensor], Tensor]
+    ) -> Entry:
+        """Choose among densities of whitened rows by the validation rows, and test the choice."""
+        training, validation = (
+            {setting: in_units(model, rows).mean().item() for setting, model in models.items()}
+            for rows in (self.training, self.validation)
+        )
+        chosen = max(validation, key=validation.__getitem__)
+        return Entry(training, validation, chosen, in_units(models[chosen], self.test))
