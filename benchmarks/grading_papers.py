@@ -15,6 +15,7 @@ from helpers.kit.references import definitions_of
 from helpers.tools.grading.results import Outcome, Status
 
 JSON = dict[str, Any]
+NEEDS_THE_TESTS = re.compile(r"reference|tests\.|@right|@wrong")
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ def bank() -> list[BankAnswer]:
                     clashes = any(bound in lesson for each in own for bound in each.binds)
                     helpers = "\n".join(each.source for each in needed)
                     fits = _arguments(node) == _arguments(lesson[name].node) and last is statement
-                    if fits and not clashes and not re.search(r"reference|tests\.", helpers):
+                    if fits and not clashes and not NEEDS_THE_TESTS.search(helpers):
                         text = ast.literal_eval(message[0]) if message else None
                         node.name, node.decorator_list = name, []
                         found.append(BankAnswer(name, ast.unparse(node), helpers, text))
@@ -54,7 +55,7 @@ def _arguments(node: ast.stmt) -> list[str] | None:
 
 
 def cell(source: str, kind: str = "code", **metadata: Any) -> JSON:
-    extras = {"outputs": [], "execution_count": None} if kind == "code" else {}
+    extras: JSON = {"outputs": [], "execution_count": None} if kind == "code" else {}
     return {"cell_type": kind, "source": source, "metadata": metadata, **extras}
 
 

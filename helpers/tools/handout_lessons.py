@@ -4,11 +4,12 @@ import ast
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell
 
-from helpers.kit.catalogue import all_exercises, exercises_of
+from helpers.kit.catalogue import all_exercises, exercises_of, lesson_cells, lesson_names
 from helpers.kit.paths import PACKAGE
 from helpers.kit.references import definitions_of
 from helpers.kit.registry import check_modules
@@ -49,15 +50,17 @@ def handout_notebook(lesson: LessonFiles) -> NotebookNode:
 
 def lent_code(chosen: list[str]) -> dict[str, dict[str, list[str]]]:
     """Return, by lesson, the least code from outside `chosen` that those lessons need to run."""
-    modules = {check_modules()[each.name] for name in chosen for each in exercises_of(name)}
-    topics = {module.split(".")[1] for module in modules}
-    waiting = [each.source for name in chosen for each in definitions_of(name).statements]
-    waiting += [
-        path.read_text("utf-8") for topic in topics for path in (PACKAGE / topic).glob("*.py")
-    ]
+    checks = {check_modules()[each.name] for name in chosen for each in exercises_of(name)}
+    waiting = [cell.text for name in chosen for cell in lesson_cells(name) if cell.is_code]
+    waiting += [f"import {module}" for module in checks]
+    read: set[Path] = set()
     needed: dict[str, set[str]] = defaultdict(set)
     while waiting:
-        for name, lesson in _borrowed_in(waiting.pop()):
+        nodes = list(ast.walk(ast.parse(waiting.pop())))
+        for path in set(_helpers_imported_by(nodes)) - read:
+            read.add(path)
+            waiting.append(path.read_text("utf-8"))
+        for name, lesson in _borrowed_by(nodes):
             if lesson not in chosen:
                 sources = {each.source for each in definitions_of(lesson).needed_for(name)}
                 waiting += sources - needed[lesson]
@@ -73,9 +76,27 @@ def lent_code(chosen: list[str]) -> dict[str, dict[str, list[str]]]:
     return lent
 
 
-def _borrowed_in(source: str) -> Iterator[tuple[str, str]]:
-    for node in ast.walk(ast.parse(source)):
+def _helpers_imported_by(nodes: list[ast.AST]) -> Iterator[Path]:
+    modules = []
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            modules += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            modules += [str(node.module), *(f"{node.module}.{alias.name}" for alias in node.names)]
+    paths = (PACKAGE.parent / f"{module.replace('.', '/')}.py" for module in modules)
+    return (path for path in paths if path.is_relative_to(PACKAGE) and path.exists())
+
+
+def _borrowed_by(nodes: list[ast.AST]) -> Iterator[tuple[str, str]]:
+    for node in nodes:
         match node:
             case ast.Call(func=ast.Name("reference"), args=[ast.Constant(str(name)), *rest]):
                 given = [*rest, *(keyword.value for keyword in node.keywords)]
-                yield name, ast.literal_eval(given[0]) if given else all_exercises()[name].lesson
+                if not given:
+                    yield name, all_exercises()[name].lesson
+                elif isinstance(given[0], ast.Constant):
+                    yield name, str(given[0].value)
+                else:  # named by a variable, so it may be any that has the definition
+                    yield from (
+                        (name, each) for each in lesson_names() if name in definitions_of(each)
+                    )

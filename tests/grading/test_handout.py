@@ -64,6 +64,11 @@ def test_only_what_is_borrowed_is_lent():
     assert "01_advi" not in lent_code(["01_advi", "02_advi_real_models"])
 
 
+@pytest.mark.parametrize("lesson", lesson_names())
+def test_a_lesson_borrows_only_from_earlier_ones(lesson):
+    assert all(lender < lesson for lender in lent_code([lesson]))
+
+
 def test_it_works_alone_with_solution_off_and_borrows_the_students_own_answer(course):
     ran = course("handout", "01", "02", "--out", "week é.zip")
     assert "answers to 00_start, which it borrows: input_gradient" in ran.output

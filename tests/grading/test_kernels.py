@@ -20,7 +20,7 @@ from benchmarks.grading_class import (
     write_canvas_zip,
 )
 from benchmarks.grading_papers import Paper
-from helpers.tools.grading import jobs
+from helpers.tools.grading import jobs, watchdog
 from helpers.tools.grading import sandbox as sandboxing
 from helpers.tools.grading.colab import grade_this_notebook
 from helpers.tools.grading.limits import Limits
@@ -117,6 +117,7 @@ def test_input_forgery_and_floods_of_output(sandbox):
     forgery = (
         "get_ipython().showtraceback = lambda *a, **k: None\n"
         "import os, sys\n"
+        "os.kill(os.getppid(), 9)\n"  # the supervisor, inside the sandbox
         """print('["passed", "", "", false]', file=sys.__stdout__, flush=True)\n"""
         """os.write(1, b'{"format": 1, "status": "graded", "marks": []}')\n"""
         "assert False"
@@ -143,6 +144,19 @@ def test_sleep_and_many_processes_are_stopped_and_a_full_disk_is_cleared(sandbox
     assert outcomes(result) == [Outcome.OVER_LIMIT, Outcome.TIMED_OUT, Outcome.PASSED]
     crash = f"import os\ntry:\n    {fill}\nfinally:\n    os._exit(1)"
     assert outcomes(run(starting_with(**{FIRST: crash})))[1:] == [Outcome.PASSED] * 2
+
+
+@pytest.mark.skipif(
+    sys.platform == "win32", reason="Windows does not say who is waiting for a core"
+)
+def test_waiting_for_a_core_is_not_charged_but_sleeping_is(monkeypatch):
+    states = ["running"]
+    monkeypatch.setattr(watchdog, "_usage", lambda: (5.0, 0, states))
+    dog = watchdog.Watchdog(Limits(seconds=1))
+    dog.inspect(waited=1000)
+    states[0] = "sleeping"
+    with pytest.raises(watchdog.Stopped, match="after 1 seconds"):
+        dog.inspect(waited=2)
 
 
 def test_supervisor_that_fails_is_the_graders_fault(monkeypatch):

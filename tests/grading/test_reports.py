@@ -110,6 +110,12 @@ def test_bad_weights_stop_before_any_job(weights, message, grade_here):
     assert message in ran.output
 
 
+def test_dates_in_file_names_do_not_merge_students(grade_here):
+    hand_in(ann_2027_10_05="clean", bob_2027_10_05="untouched")
+    grade_here("class")
+    assert (column("student"), column("status")) == (["ann", "bob"], ["graded"] * 2)
+
+
 def test_students_text_stays_text(grade_here):
     paper = Paper("00_start")
     CASES["markup_in_the_answers"](paper)

@@ -1,5 +1,7 @@
 """`course grade`."""
 
+import io
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -45,6 +47,8 @@ def command(
     from helpers.tools.grading.results import Status
     from helpers.tools.grading.run import Request, grade
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # students' names fit no one code page
     limits = Limits(float(time_limit), memory_limit)
     request = Request(paths, out, limits, trust, jobs, scheduler, weights, gradebook, column, scale)
     try:

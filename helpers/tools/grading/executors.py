@@ -1,7 +1,6 @@
 """Where the jobs run: on this machine's cores, or on a Dask cluster."""
 
 import os
-import subprocess
 from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -9,8 +8,6 @@ from contextlib import contextmanager
 import psutil
 
 from helpers.kit.errors import CourseError
-from helpers.kit.registry import check_modules
-from helpers.tools.grading.sandbox import environment, python_command
 
 CONNECT_SECONDS = 30
 
@@ -44,15 +41,3 @@ def dask_executor(address: str) -> Iterator[tuple[Executor, int]]:
         ) from None
     with client:
         yield client.get_executor(pure=False), sum(client.nthreads().values())
-
-
-def compile_libraries(scratch: str) -> None:
-    """Import what a job will, since Python cannot save its bytecode from inside the sandbox.
-
-    Some installers compile nothing, and then every job would take twice as long.
-    """
-    ours = [f"helpers.tools.grading.{each}" for each in ("supervisor", "under_nbval", "in_kernel")]
-    modules = [*ours, "ipykernel.kernelapp", "torchdiffeq", *sorted(set(check_modules().values()))]
-    variables = {**environment(True, scratch), "PYTHONDONTWRITEBYTECODE": ""}
-    command = python_command(["-c", f"import {', '.join(modules)}"], trust=True)
-    subprocess.run(command, env=variables, capture_output=True)

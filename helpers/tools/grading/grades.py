@@ -39,9 +39,9 @@ class Grade:
         return " ".join([self.reason, *self.flags.values()]).strip()
 
 
-def person(student: Student) -> tuple[str, str]:
-    """Identify a student, however the name in their files was spelt."""
-    return student.platform, student.id or student.name.casefold()
+def person(student: Student) -> tuple[str, str, str]:
+    """Identify a student. Not by ID alone: a date in a file's name can pass for one."""
+    return student.platform, student.id, student.name.casefold()
 
 
 def feedback_page(student: Student) -> str:

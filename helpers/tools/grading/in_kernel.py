@@ -43,6 +43,7 @@ def prepare(exercises: list[str], megabytes: int) -> None:
     get_ipython().display_pub.publish = lambda *_, **__: None
     cap_memory(megabytes)
     gc.freeze()
+    gc.set_threshold(20_000)  # a check may import a large library yet
     gc.enable()
 
 
@@ -51,6 +52,7 @@ def attempt(fields: tuple[Any, ...], token: str) -> None:
     threads = threading.active_count()
     mark = mark_of(Program(*fields))
     gc.collect()  # what this answer held must not count against the next
+    gc.freeze()
     spoilt = mark.outcome is Outcome.TAMPERED or threading.active_count() > threads
     print(token, json.dumps([mark.outcome, mark.diagnosis, mark.details, spoilt]), flush=True)
 

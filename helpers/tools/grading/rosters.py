@@ -41,7 +41,9 @@ class Roster:
     def maximum(self, row: int, column: int) -> float | None:
         """Return what the platform marks this cell out of."""
         if self.platform == "Moodle":
-            return number_in("".join(self.cells[row][column + 1 : column + 2]))
+            headings = [cell.casefold() for cell in self.headings]
+            at = headings.index("maximum grade") if "maximum grade" in headings else column + 1
+            return number_in("".join(self.cells[row][at : at + 1]))
         above = self.cells[self.header + 1 : min(self.names)]
         return next((most for each in above if (most := number_in(each[column])) is not None), None)
 

@@ -10,7 +10,8 @@ from tqdm import tqdm
 from helpers.kit.errors import CourseError
 from helpers.kit.references import IS_HANDOUT
 from helpers.tools.grading.batch import Entry, grade_all, unsettled
-from helpers.tools.grading.executors import compile_libraries, dask_executor, local_executor
+from helpers.tools.grading.bytecode import save_bytecode
+from helpers.tools.grading.executors import dask_executor, local_executor
 from helpers.tools.grading.gradebook import chosen_column, fill_gradebook
 from helpers.tools.grading.grades import Grade, exercises_csv, feedback_page, grades_csv, grades_of
 from helpers.tools.grading.intake import submissions
@@ -91,7 +92,7 @@ def _validate(request: Request) -> None:
 def _grade_what_changed(request: Request, store: Store, settings: Settings) -> list[Entry]:
     to_do = len(unsettled(submissions(request.paths, request.out), store))
     if to_do >= WORTH_COMPILING_FOR and not (request.trust or request.scheduler):
-        compile_libraries(str(store.folder))
+        save_bytecode()
     place = dask_executor(request.scheduler) if request.scheduler else local_executor(request.jobs)
     with (
         place as (executor, width),

@@ -46,11 +46,14 @@ def environment(trust: bool, scratch: str) -> dict[str, str]:
     scratch = scratch if trust else SCRATCH
     inherited = {name: os.environ[name] for name in os.environ if not name.startswith("PYTEST")}
     outside = inherited if trust else {"PATH": "/usr/bin:/bin", "HOME": SCRATCH, "USER": "nobody"}
+    folders = [str(PACKAGE.parent), *_user_packages(), outside.get("PYTHONPATH")]
     return {
         **outside,
         **dict.fromkeys(["TMPDIR", "JUPYTER_PATH", "IPYTHONDIR"], scratch),
         **dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1"),
-        "PYTHONPATH": os.pathsep.join(map(str, [PACKAGE.parent, *_user_packages()])),
+        "PYTHONPATH": os.pathsep.join(
+            each for each in folders if each and each not in site.getsitepackages()
+        ),
         "PYTHONUTF8": "1",
         "PYTHONHASHSEED": "0",
         "PYTHONBREAKPOINT": "0",

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +13,7 @@ from helpers.kit.errors import CourseError
 from helpers.tools.grading.limits import MB, MOST_FILE_BYTES
 
 DELIMITERS = ",;\t|"
-NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)")
+NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d\d?)?")
 FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # Bytes that are not UTF-8 pass through unchanged, so a copy keeps any code page.
@@ -68,7 +69,7 @@ def readable(cell: str) -> str:
         lambda m: m[0].encode("utf-8", KEEP_BYTES).decode("cp1252", "replace"),
         cell,
     )
-    return " ".join(text.split())
+    return " ".join(unicodedata.normalize("NFKC", text).split())
 
 
 def number_in(cell: str) -> float | None:

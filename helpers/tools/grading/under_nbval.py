@@ -15,7 +15,7 @@ import psutil
 import pytest
 from nbval.plugin import NbCellError
 
-from helpers.tools.grading.limits import Limits
+from helpers.tools.grading.limits import MOST_MESSAGE_CHARACTERS, Limits, shortened
 from helpers.tools.grading.programs import Program
 from helpers.tools.grading.results import Mark, Outcome
 from helpers.tools.grading.watchdog import POLL_SECONDS, Stopped, Watchdog, descendants
@@ -61,9 +61,11 @@ class Kernel:
             self.stop()
             return Mark(program.exercise, Outcome.GRADER_ERROR, "The check gave no verdict.")
         receipt = printed.partition(token)[2].splitlines()[0]
-        outcome, diagnosis, details, spoilt = json.loads(receipt)
+        outcome, *texts, spoilt = json.loads(receipt)
         if spoilt or self._since_loading.has_grown():
             self.stop()
+        # Cut again, since an answer can reach everything in the kernel.
+        diagnosis, details = (shortened(str(text), MOST_MESSAGE_CHARACTERS) for text in texts)
         return Mark(program.exercise, Outcome(outcome), diagnosis, details)
 
     def _start(self) -> None:
