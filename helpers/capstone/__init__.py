@@ -1,0 +1,1 @@
+"""The capstone: a flow as a variational family, and five detectors under one protocol."""
