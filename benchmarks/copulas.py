@@ -16,7 +16,7 @@ from benchmarks import copulas_trials as trials
 from benchmarks.report import Report
 from helpers.copulas.datasets import LATENT_SIZES, METHODS
 
-SEEDS = range(5)
+SEEDS = 5
 CHANNELS = [(1, 1), (1, 2), (1, 4), (2, 1), (2, 6), (5, 1), (5, 3), (5, 6)]  # dimensions, nats
 
 BySeed = dict[str, list[float]]
@@ -34,9 +34,11 @@ def _run_seeded(trial: Callable[..., trials.Numbers], seed: int, *arguments: Any
     return trial(*arguments)
 
 
-def run(trial: Callable[..., trials.Numbers], cases: Sequence[tuple], quick: bool) -> list[BySeed]:
+def run(
+    trial: Callable[..., trials.Numbers], cases: Sequence[tuple], quick: bool, repeats: int = SEEDS
+) -> list[BySeed]:
     """Run each case with each seed, in one single-threaded process a core."""
-    seeds = SEEDS[:1] if quick else SEEDS
+    seeds = range(1 if quick else repeats)
     jobs = (delayed(_run_seeded)(trial, seed, *case, quick) for case in cases for seed in seeds)
     results = Parallel(n_jobs=1 if quick else -1, batch_size=1)(jobs)
     groups = [results[start : start + len(seeds)] for start in range(0, len(results), len(seeds))]
@@ -93,11 +95,13 @@ def information(report: Report, quick: bool) -> None:
 
 def generation(report: Report, quick: bool, images: str) -> None:
     cases = [(images, size) for size in LATENT_SIZES]
-    results = dict(zip(LATENT_SIZES, run(trials.generation, cases, quick), strict=True))
+    # The largest size has no target, and its Gibbs sweeps cost as much as the others' together.
+    runs = run(trials.generation, cases[:-1], quick) + run(trials.generation, cases[-1:], quick, 1)
+    results = dict(zip(LATENT_SIZES, runs, strict=True))
     rows = [
         [size, *(summary(result[name]) for name in METHODS)] for size, result in results.items()
     ]
-    title = f"{images} codes spotted by a classifier, in per cent: median (worst)"
+    title = f"{images} codes spotted by a classifier, in per cent: median (worst); one seed at 50"
     report.table(title, ["Latent size", *METHODS], rows)
     report.target(max(results[5]["CODINE"]) <= 55, "size 5: CODINE spotted at most 55% of the time")
     for size, method in [(10, "CODINE"), (25, "tilted Gaussian")]:

@@ -17,6 +17,18 @@
 # **You need** lesson 0. **Time:** 80 minutes.
 
 # %%
+# On Colab this cell installs the course. Anywhere else it does nothing.
+import subprocess
+import sys
+
+COURSE_URL = ""
+if "google.colab" in sys.modules:
+    assert COURSE_URL, "Not published yet: set COURSE_URL to git+https://..., your clone's address."
+    for step in (["pip", "install", "--no-deps", COURSE_URL], ["helpers.tools.colab"]):
+        done = subprocess.run([sys.executable, "-m", *step], capture_output=True, encoding="utf-8")
+        assert done.returncode == 0, done.stderr
+
+# %%
 import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -36,7 +48,7 @@ from torch.special import ndtr, ndtri
 from helpers import check, confirm, hint, progress, set_up, solution
 from helpers.copulas import datasets, fit_figures, sklar_figures, targets
 from helpers.copulas.inputs import as_unit_cube, require_choice
-from helpers.kit.controls import choice, log_slider, slider
+from helpers.kit.controls import choice, slider
 from helpers.kit.explorer import explore
 from helpers.kit.output import show_table
 from helpers.kit.picture import Picture
@@ -417,7 +429,7 @@ tangent_picture = sklar_figures.TangentPicture()
     tangent_picture,
     name=choice("divergence", list(DIVERGENCES)),
     s=slider("critic's output s", -1.5, 1.3, value=-0.5, step=0.02),
-    c=log_slider("true density c", 0.25, 3.5, value=2.0),
+    c=slider("true density c", 0.25, 3.5, value=2.0, step=0.05),
 )
 def explore_tangent(name: str, s: float, c: float) -> None:
     f, conjugate, slope = DIVERGENCES[name]
@@ -659,7 +671,7 @@ check(sklar_log_density)
 
 # %% [markdown]
 # One dimension at a time is the easy part. We cut each column into bins that hold equal shares of the
-# data, and replace each bin by a normal bump as wide as the bin. Any other estimate could be swapped
+# data, and replace each bin by a normal bump of about its width. Any other estimate could be swapped
 # in without retraining the copula.
 
 
@@ -667,10 +679,10 @@ check(sklar_log_density)
 def fit_marginals(x: Tensor) -> Distribution:
     """Return a smooth estimate of the distribution of each column of `x`, (n, d)."""
     x = as_table(x, dtype=x.dtype if x.is_floating_point() else torch.float32)
-    bins = math.ceil(math.sqrt(len(x)) / 2)
+    bins = math.ceil(math.sqrt(len(x)))
     quantiles = x.quantile(torch.linspace(0, 1, 2 * bins + 1, dtype=x.dtype), dim=0).T
     centres, edges = quantiles[:, 1::2], quantiles[:, ::2]
-    widths = edges.diff().maximum(0.01 * x.std(0)[:, None])  # ties make bins of no width
+    widths = (0.6 * edges.diff()).maximum(0.01 * x.std(0)[:, None])  # ties make bins of no width
     return MixtureSameFamily(Categorical(torch.ones_like(centres)), Normal(centres, widths))
 
 

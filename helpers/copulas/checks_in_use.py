@@ -45,31 +45,27 @@ def _scores(u: Tensor) -> Tensor:
 
 @exercise(
     "`(density / density.sum()).cumsum(0).cumsum(1)` is $C$ at the upper corners.",
-    "With `corners` holding $1/K, \\dots, 1$, `torch.outer(corners, corners)` is $ab$.",
+    "Call that `below`. Then `torch.outer(below[:, -1], below[-1])` is $C(a, 1)\\, C(1, b)$.",
     "Return 12 times the mean of the gap, and 12 times the mean of its absolute value.",
 )
 def check_copula_dependence(answer: Answer) -> None:
-    flat = torch.ones(5, 5)
-    for value in expect_parts(answer(flat), "rho", "sigma"):
-        expect_close(
-            value,
-            flat.new_tensor(0.0),
-            {
-                "For independent variables you report dependence. The running sums reach each cell's "
-                "upper corner, not its centre.": 12 * (0.6**2 - 0.5**2),
-                "Your C reaches K², not 1. Divide the density by its sum first.": 12 * 24 * 0.6**2,
-            },
-            what="for independent variables, your measure",
-            atol=1e-4,
-        )
+    # Independent variables whose marginals are far from uniform, with a mass of 1 and of 3.
+    uneven = torch.outer(torch.tensor([1.5, 0.5]), torch.tensor([0.2, 1.8]))
+    for scale, message in [
+        (
+            1,
+            "Normalise the density, then compare C with its last column times its last row, not with ab.",
+        ),
+        (3, "Divide the density by its sum first, and not by K²."),
+    ]:
+        for value in expect_parts(answer(scale * uneven), "rho", "sigma"):
+            if isinstance(value, Tensor) and value.ndim == 0:
+                expect(value.abs() < 1e-4, f"You find dependence where there is none. {message}")
     arch = 1 + torch.outer(torch.tensor([1.0, 1, -1, -1]), torch.tensor([1.0, -1, -1, 1]))
     falling = 10 * torch.eye(10, dtype=torch.float64).flip(0)
-    for density, rho, sigma in [(arch, 0.0, 0.375), (falling, -0.99, 0.99), (3 * arch, 0.0, 0.375)]:
+    for density, rho, sigma in [(arch, 0.0, 0.375), (falling, -0.99, 0.99)]:
         got_rho, got_sigma = expect_parts(answer(density), "rho", "sigma")
-        mistakes = {
-            "Return ρ first and σ second.": sigma,
-            "Your result depends on the density's scale. Divide by its sum, not by K².": 9.375,
-        }
+        mistakes = {"Return ρ first and σ second.": sigma}
         expect_close(got_rho, density.new_tensor(rho), mistakes, what="your ρ", atol=1e-4)
         mistakes = {
             "Your σ lets gaps cancel. Take the absolute value before the mean.": abs(rho),

@@ -119,7 +119,7 @@ def gallery(
 def accuracy_by_size() -> Picture:
     picture = Picture(
         "How often each method's codes are spotted, against the latent size, for clothes and digits. "
-        "All get worse with size; the tilted Gaussian stays below the Gaussian copula.",
+        "All get worse with size; the tilted Gaussian beats the Gaussian copula, except on long digit codes.",
         panels=2,
     )
     for axes, images in zip(picture.axes, IMAGE_SETS, strict=True):

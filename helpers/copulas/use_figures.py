@@ -30,9 +30,9 @@ def shapes(
         pearson, spearman, sigma = measures[name]
         panels.dots(top, x[:1000])
         top.set(xlim=(-1.4, 1.4), ylim=(-1.4, 1.4), aspect="equal", xlabel="x₁", ylabel="x₂")
-        top.set(xticks=[-1, 0, 1], yticks=[-1, 0, 1], title=f"{name}\nPearson {pearson:.2f}")
+        top.set(xticks=[-1, 0, 1], yticks=[-1, 0, 1], title=f"{name}\nPearson {pearson:z.2f}")
         image = panels.density(bottom, critics[name], 6)
-        panels.unit_square(bottom, f"ρ = {spearman:.2f}, σ = {sigma:.2f}")
+        panels.unit_square(bottom, f"ρ = {spearman:z.2f}, σ = {sigma:.2f}")
     panels.colour_bar(image, bottoms)
     return picture
 
@@ -145,7 +145,7 @@ def samples(real: Tensor, drawn: Mapping[str, Tensor], accuracy: Mapping[str, fl
 def overlap(ratings: Mapping[str, tuple[Tensor, Tensor]]) -> Picture:
     picture = Picture(
         "Histograms of the critic's output on real codes and on reference points. Against uniform "
-        "points the two are far apart; a closer reference makes them overlap.",
+        "points the two are far apart; a closer reference brings them together.",
         panels=len(ratings),
         size=(3 + 3 * len(ratings), 2.9),
     )

@@ -8,11 +8,9 @@ from torch.special import ndtr, ndtri
 from tests.answer_bank import right, wrong
 
 
-def gap(mass, shift=1.0):
-    k = len(mass)
-    corners = (torch.arange(k, dtype=mass.dtype) + shift) / k
+def gap(mass):
     triangle = torch.ones_like(mass).tril()
-    return 12 * (triangle @ mass @ triangle.T - corners[:, None] * corners)
+    return 12 * triangle @ (mass - mass.sum(1)[:, None] * mass.sum(0)) @ triangle.T
 
 
 def measures(gaps):
@@ -24,14 +22,16 @@ def with_triangles(density):
     return measures(gap(density / density.sum()))
 
 
-@wrong("copula_dependence", "not its centre")
-def at_centres(density):
-    return measures(gap(density / density.sum(), shift=0.5))
+@wrong("copula_dependence", "not with ab")
+def assumes_uniform_marginals(density):
+    corners = torch.arange(1, len(density) + 1) / len(density)
+    below = (density / density.sum()).cumsum(0).cumsum(1)
+    return measures(12 * (below - torch.outer(corners, corners)))
 
 
-@wrong("copula_dependence", "by its sum first")
-def unnormalised(density):
-    return measures(gap(density))
+@wrong("copula_dependence", "factor 12")
+def unscaled(density):
+    return measures(gap(density / density.sum()) / 12)
 
 
 @wrong("copula_dependence", "not by K²")

@@ -1,0 +1,844 @@
+# %% [markdown]
+# # 5. Copulas: dependence on its own
+#
+# **What is left of a joint distribution when we take away everything that its variables do
+# separately?** Rainfall is skewed, wind speed is not, and neither fact says whether storms bring
+# both at once. That last piece is called the **copula**. In this lesson we isolate it, and then
+# train a small network to estimate its density from samples alone. The method is CODINE, by
+# Letizia, Novello and Tonello.
+#
+# You will:
+#
+# - split a joint density into its marginals and its copula, and put it together again;
+# - see a kind of dependence that no correlation can measure;
+# - derive a bound whose maximiser *is* the copula density, for three divergences;
+# - train it, test it without knowing the answer, and try it on four years of weather.
+#
+# **You need** lesson 0. **Time:** 80 minutes.
+
+# %%
+# On Colab this cell installs the course. Anywhere else it does nothing.
+import subprocess
+import sys
+
+COURSE_URL = ""
+if "google.colab" in sys.modules:
+    assert COURSE_URL, "Not published yet: set COURSE_URL to git+https://..., your clone's address."
+    for step in (["pip", "install", "--no-deps", COURSE_URL], ["helpers.tools.colab"]):
+        done = subprocess.run([sys.executable, "-m", *step], capture_output=True, encoding="utf-8")
+        assert done.returncode == 0, done.stderr
+
+# %%
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.distributions import (
+    Categorical,
+    Distribution,
+    MixtureSameFamily,
+    MultivariateNormal,
+    Normal,
+)
+from torch.nn.functional import softplus
+from torch.special import ndtr, ndtri
+
+from helpers import check, confirm, hint, progress, set_up, solution
+from helpers.copulas import datasets, fit_figures, sklar_figures, targets
+from helpers.copulas.inputs import as_unit_cube, require_choice
+from helpers.kit.controls import choice, slider
+from helpers.kit.explorer import explore
+from helpers.kit.output import show_table
+from helpers.kit.picture import Picture
+from helpers.kit.tables import as_table
+from helpers.kit.training import train
+
+set_up()
+toy = targets.toy()
+sklar_figures.destination(toy)
+
+# %% [markdown]
+# *Where we are going.* From the samples on the left, through the square in the middle, to the
+# density on the right. This one is exact; by the end, yours will be hard to tell from it.
+#
+# ## Taking the marginals away
+#
+# The **marginal** distribution of a variable $x_j$ is what we see if we ignore all the others. Write
+# $p_j$ for its density and $F_j(a) = P(x_j \le a)$ for its distribution function. Now replace each
+# value by its percentile, $u_j = F_j(x_j)$. A tenth of all values lie below the tenth percentile, a
+# half below the median, and so on. So $u_j$ is **uniform** between 0 and 1, whatever $p_j$ was.
+#
+# Each $u_j$ alone is now as dull as can be, but the $u_j$ still depend on each other. Their joint
+# density $c(u)$, on the unit cube, is the **copula density**. The map from $x_j$ to $u_j$ stretches
+# lengths by $F_j' = p_j$, so the rule for changing variables gives **Sklar's theorem**:
+#
+# $$p(x_1, \dots, x_d) = c\big(F_1(x_1), \dots, F_d(x_d)\big) \; \prod_{j=1}^d p_j(x_j) .$$
+#
+# The product is what the density would be if the variables were independent, and $c$ corrects it.
+# Where $c = 3$, that combination of values is three times as common as independence would make it.
+# Independence itself is $c = 1$ everywhere.
+#
+# We seldom know $F_j$, but $n$ samples estimate it by counting. The **rank** of a value is its place
+# in its sorted column, from 1 to $n$, and the **pseudo-observations** are
+#
+# $$u_{ij} = \frac{\text{rank of } x_{ij} \text{ in column } j}{n + 1} .$$
+#
+# Dividing by $n + 1$ keeps them off the edge of the cube, where a copula density can be infinite.
+#
+# ### Exercise 5.1: pseudo-observations (8 minutes)
+#
+# Real measurements are rounded, so they tie. Tied values share the *average* of their ranks: the
+# column (7, 3, 7, 9) has ranks (2.5, 1, 2.5, 4). Breaking ties by row would invent a dependence
+# between any two columns that have them. If $a$ values in the column are smaller than $x_{ij}$, and
+# $b$ are smaller or equal, the average rank is $(a + 1 + b) / 2$.
+#
+# We will rank 20,000 rows, so sort them instead of comparing every pair. The result is floating
+# point even if `x` holds integers.
+
+
+# %%
+def pseudo_observations(x: Tensor) -> Tensor:
+    """Return rank / (n + 1) within each column, with ties averaged: (n, d) to (n, d)."""
+    dtype = x.dtype if x.is_floating_point() else torch.float32
+    # YOUR CODE: about five lines; `torch.searchsorted` counts along the last axis
+    raise NotImplementedError("pseudo_observations")
+
+
+# %%
+check(pseudo_observations)
+
+# %% [markdown]
+# Below are 800 points of a correlated pair. Two sliders bend the marginals, each with an increasing
+# function: one gives $x_1$ a long tail, and one pulls $x_2$ apart into two humps. The third changes
+# how the two are coupled.
+#
+# **Predict:** which sliders will change Pearson's correlation? Which will move the right panel?
+
+# %%
+white = torch.randn(800, 2, dtype=torch.float64)
+
+
+def bent_pair(skew: float, split: float, coupling: float) -> Tensor:
+    first, second = white[:, 0], coupling * white[:, 0] + math.sqrt(1 - coupling**2) * white[:, 1]
+    return torch.stack([(skew * first).exp(), second + split * (3 * second).tanh()], dim=1)
+
+
+sklar_picture = sklar_figures.SklarPicture()
+
+
+@explore(
+    sklar_picture,
+    skew=slider("skew of x₁", 0.05, 1.5, value=0.6, step=0.05),
+    split=slider("split of x₂", 0.0, 3.0, value=1.0, step=0.1),
+    coupling=slider("coupling", -0.95, 0.95, value=0.8, step=0.05),
+)
+def explore_sklar(skew: float, split: float, coupling: float) -> None:
+    x = bent_pair(skew, split, coupling)
+    sklar_picture.show(x, pseudo_observations(x))
+
+
+# %%
+mild, wild = bent_pair(0.05, 0.0, 0.8), bent_pair(1.5, 3.0, 0.8)
+pearson = [float(each.T.corrcoef()[0, 1]) for each in (mild, wild)]
+confirm(
+    pearson[1] < pearson[0] - 0.2 and pseudo_observations(mild).equal(pseudo_observations(wild)),
+    f"bending takes the correlation from {pearson[0]:.2f} to {pearson[1]:.2f}, and moves no rank.",
+)
+
+# %% [markdown]
+# <details><summary>What we saw</summary>
+#
+# All three sliders change Pearson's correlation, which mixes dependence up with the shapes of the
+# marginals. Only the coupling moves the right panel. An increasing function keeps the values in
+# order, so it cannot change a rank. The copula is the same whether we measure in metres, in feet or
+# on a log scale.
+#
+# </details>
+#
+# ## The Gaussian copula
+#
+# Sklar's theorem can be read backwards: divide any joint density by its marginals, and out comes a
+# copula. Let us do that to a normal distribution with zero means, unit variances and correlation
+# matrix $R$. Its marginal distribution functions are all $\Phi$, that of the standard normal, so the
+# point behind $u$ is $z_j = \Phi^{-1}(u_j)$. These are called the **normal scores** of $u$.
+#
+# ### Exercise 5.2: normal scores (3 minutes)
+#
+# PyTorch calls $\Phi$ `ndtr` and its inverse `ndtri`. Random numbers do sometimes land on 0 or 1
+# exactly, where $\Phi^{-1}$ is infinite. So first move any $u$ that is nearer to an edge than `EDGE`
+# back to that distance.
+
+# %%
+EDGE = 1e-6
+
+
+def normal_scores(u: Tensor) -> Tensor:
+    """Return Φ⁻¹(u), entry by entry, for u clamped between EDGE and 1 − EDGE."""
+    # YOUR CODE: one line
+    raise NotImplementedError("normal_scores")
+
+
+# %%
+check(normal_scores)
+
+# %% [markdown]
+# ### Exercise 5.3: the Gaussian copula's density (6 minutes)
+#
+# With $z$ the normal scores of $u$, the joint density over the product of its marginals is
+#
+# $$\begin{aligned}
+# \log c_R(u) &= \log \mathcal N(z;\, 0, R) - \sum_j \log \mathcal N(z_j;\, 0, 1) \\
+# &= -\tfrac12 \log \det R - \tfrac12\, z^\top (R^{-1} - I)\, z .
+# \end{aligned}$$
+#
+# Use either line, for any number of dimensions.
+
+
+# %%
+def gaussian_copula_log_density(u: Tensor, correlation: Tensor) -> Tensor:
+    """Return log c at each row of `u`, (n, d) to (n,), for a (d, d) correlation matrix."""
+    # YOUR CODE: three lines; `MultivariateNormal` and `Normal` have `log_prob`
+    raise NotImplementedError("gaussian_copula_log_density")
+
+
+# %%
+check(gaussian_copula_log_density)
+
+# %% [markdown]
+# The first experiment in the CODINE paper is a noisy radio link. Two independent standard normal
+# signals $x$ are received as $y = x + \sigma n$, and the two noises $n$ have unit variance and
+# correlation $\rho$. Engineers give the noise level as a **signal-to-noise ratio** (SNR) in
+# decibels: $\sigma^2 = 10^{-\mathrm{SNR}/10}$. Each $y_j$ has variance $1 + \sigma^2$ and their
+# covariance is $\sigma^2 \rho$, so $y$ has a Gaussian copula with correlation
+#
+# $$r = \frac{\sigma^2 \rho}{1 + \sigma^2} .$$
+#
+# **Predict:** does a *cleaner* link make the two outputs more dependent, or less?
+
+
+# %%
+def link_correlation(rho: float, snr_db: float) -> Tensor:
+    noise_variance = 10 ** (-snr_db / 10)
+    r = noise_variance * rho / (1 + noise_variance)
+    return torch.tensor([[1.0, r], [r, 1.0]])
+
+
+square = targets.cell_centres(60)
+gaussian_picture = sklar_figures.GaussianPicture()
+
+
+@explore(
+    gaussian_picture,
+    rho=slider("noise correlation ρ", -0.95, 0.95, value=0.8, step=0.05),
+    snr_db=slider("SNR (dB)", -20, 20, value=-5),
+)
+def explore_gaussian(rho: float, snr_db: int) -> None:
+    correlation = link_correlation(rho, snr_db)
+    z = MultivariateNormal(torch.zeros(2), correlation).sample((800,))
+    gaussian_picture.show(ndtr(z), gaussian_copula_log_density(square, correlation), correlation)
+
+
+# %% [markdown]
+# <details><summary>What we saw</summary>
+#
+# Less. Only the noise ties the outputs together, so as the SNR rises the density flattens towards
+# $c = 1$. At a low SNR it gathers along a diagonal and peaks in two corners, where it has no upper
+# limit. The paper's default ($\rho = 0.5$ at 0 dB) has $r = 0.25$, a gentle slope.
+#
+# </details>
+#
+# ## What a correlation misses
+#
+# To fit a Gaussian copula to data, we take the correlation of the normal scores. It is so easy that
+# it became the standard model for pricing bundles of mortgages, until 2008. The question that
+# mattered there was: *if one variable has one of its worst days, how likely is the other to have one
+# too?*
+#
+# $$\lambda(q) = P(u_2 \le q \mid u_1 \le q) .$$
+#
+# Independence gives $\lambda(q) = q$. The limit as $q \to 0$ is called the **tail dependence**.
+#
+# ### Exercise 5.4: extremes that come together (4 minutes)
+#
+# Estimate $\lambda(q)$ by counting. You may assume that at least one row has $u_1 \le q$.
+
+
+# %%
+def lower_tail_share(u: Tensor, q: float) -> Tensor:
+    """Of the rows of `u`, (n, 2), with u₁ ≤ q, return the share with u₂ ≤ q: a scalar tensor."""
+    # YOUR CODE: two lines
+    raise NotImplementedError("lower_tail_share")
+
+
+# %%
+check(lower_tail_share)
+
+# %% [markdown]
+# Here are three well-known copulas, tuned so that their normal scores have nearly the same
+# correlation. A fitted Gaussian copula could not tell them apart.
+#
+# **Predict:** on the one day in a thousand when $x_1$ is at its worst, will they differ by a few per
+# cent, or by a factor of several?
+
+
+# %%
+def fit_correlation(u: Tensor) -> Tensor:
+    """Return the (d, d) correlation matrix of the Gaussian copula fitted to `u`."""
+    correlation = normal_scores(u).T.corrcoef()
+    # A trace of the identity keeps it invertible, even when two columns are the same.
+    return correlation.lerp(torch.eye(len(correlation), dtype=u.dtype), 1e-4)
+
+
+families = {name: pseudo_observations(x) for name, x in targets.tail_examples(300_000).items()}
+levels = [0.3, 0.1, 0.03, 0.01, 0.003, 0.001]
+shares = {name: [float(lower_tail_share(u, q)) for q in levels] for name, u in families.items()}
+correlations = {name: float(fit_correlation(u)[0, 1]) for name, u in families.items()}
+sklar_figures.tails(families, correlations, levels, shares)
+
+# %%
+confirm(all(abs(r - 0.6) < 0.04 for r in correlations.values()), "all correlations are near 0.6.")
+rarest = {name: share[-1] for name, share in shares.items()}
+confirm(
+    rarest["Gaussian"] < 0.2 and rarest["Student t"] > 0.25 and rarest["Clayton"] > 0.5,
+    "at q = 0.001 the share is " + ", ".join(f"{p:.0%} ({name})" for name, p in rarest.items()),
+)
+
+# %% [markdown]
+# <details><summary>What we saw</summary>
+#
+# By a factor of several. In a Gaussian copula, rare events drift apart: $\lambda(q)$ falls to 0 for
+# every correlation short of 1. In the other two it levels off, so one disaster keeps bringing
+# another. Choosing a family of copulas is a strong assumption about the very events for which we
+# have least data. We would like to learn $c$ without choosing one.
+#
+# </details>
+#
+# ## A bound whose maximiser is the density
+#
+# We could let a network output $c(u)$ and maximise the likelihood, but it would cheat by making $c$
+# large everywhere. We need an objective that keeps it honest without doing an integral.
+#
+# The way in is to ask how far $c$ is from the uniform density $\pi(u) = 1$. Any convex function $f$
+# gives such a measure, called an **f-divergence**:
+#
+# $$D_f = \mathbb{E}_{\pi}\big[f(c(u))\big] .$$
+#
+# The choice $f(c) = c \log c$ gives the KL divergence of lesson 0. We cannot compute $D_f$, since it
+# needs the $c$ that we are looking for. One fact about convex functions gets us round that.
+#
+# ### A primer: the convex conjugate
+#
+# A convex curve lies above all its tangent lines. Write the tangent of slope $T$ as
+# $T c - f^*(T)$. The function $f^*$, which says how far below the origin that tangent passes, is the
+# **convex conjugate** of $f$. So for every $c$ and $T$,
+#
+# $$f(c) \;\ge\; T c - f^*(T), \qquad \text{with equality when } T = f'(c) .$$
+#
+# Given a slope, where does its line touch the curve? At the $T$ that makes the right side largest,
+# its derivative $c - (f^*)'(T)$ is zero. So the point of contact is $c = (f^*)'(T)$.
+#
+# ### The bound
+#
+# Choose a slope $T(u)$ at each point of the cube, and average the inequality over $\pi$. The first
+# term becomes $\int T(u)\, c(u)\, du$, which is an expectation under $c$:
+#
+# $$D_f \;\ge\; J_f(T) = \mathbb{E}_{c}\big[T(u)\big] - \mathbb{E}_{\pi}\big[f^*(T(u))\big] .$$
+#
+# The unknown density has gone from the formula. For the first term we average over our
+# pseudo-observations, and for the second over `torch.rand`. We let a network, the **critic**, choose
+# $T(u)$, and we train it to push $J_f$ up. It can do no better than to touch the curve at every $u$,
+# and then we **read the density back** from it:
+#
+# $$\hat c(u) = (f^*)'\big(T(u)\big) .$$
+#
+# CODINE offers three choices of $f$. Two of them allow only some slopes, so we let the network output
+# any real number $s$, and use the slope of $f$ at $e^s$. Here $\operatorname{softplus}(s) = \log(1 + e^s)$.
+#
+# | | $f(c)$ | $f^*(T)$ | $T = f'(e^s)$ |
+# |:--|:--|:--|:--|
+# | KL | $c \log c$ | $e^{T-1}$ | $s + 1$ |
+# | GAN | $c \log c - (c+1) \log(c+1)$ | $-\log(1 - e^T)$ | $-\operatorname{softplus}(-s)$ |
+# | Hellinger | $(\sqrt c - 1)^2$ | $T / (1 - T)$ | $1 - e^{-s/2}$ |
+
+# %%
+Function = Callable[[Tensor], Tensor]
+
+
+class Divergence(NamedTuple):
+    f: Function
+    conjugate: Function
+    slope: Function  # from the network's output s to T
+
+
+DIVERGENCES = {
+    "KL": Divergence(lambda c: c * c.log(), lambda t: (t - 1).exp(), lambda s: s + 1),
+    "GAN": Divergence(
+        lambda c: c * c.log() - (c + 1) * c.log1p(),
+        lambda t: -(1 - t.exp()).log(),
+        lambda s: -softplus(-s),
+    ),
+    "Hellinger": Divergence(
+        lambda c: (c.sqrt() - 1) ** 2, lambda t: t / (1 - t), lambda s: 1 - (-s / 2).exp()
+    ),
+}
+
+# %% [markdown]
+# ### Exercise 5.5: read the density back (4 minutes)
+#
+# Return $(f^*)'(T)$ for any conjugate, by letting autograd differentiate it as in lesson 0. `t`
+# arrives as a plain tensor and must stay one.
+
+
+# %%
+def density_from_slope(conjugate: Function, t: Tensor) -> Tensor:
+    """Return the derivative of `conjugate`, which works entry by entry, at `t`: (n,) to (n,)."""
+    # YOUR CODE: three lines
+    raise NotImplementedError("density_from_slope")
+
+
+# %%
+check(density_from_slope)
+
+# %% [markdown]
+# Now play the critic, at one point $u$ of the cube. The true density there is $c$. Your output $s$
+# sets the slope of a line, and you lose the gap between the curve and the line at $c$.
+#
+# **Predict:** for $c = 2$, which $s$ closes the gap? Does it depend on the divergence?
+
+# %%
+tangent_picture = sklar_figures.TangentPicture()
+
+
+@explore(
+    tangent_picture,
+    name=choice("divergence", list(DIVERGENCES)),
+    s=slider("critic's output s", -1.5, 1.3, value=-0.5, step=0.02),
+    c=slider("true density c", 0.25, 3.5, value=2.0, step=0.05),
+)
+def explore_tangent(name: str, s: float, c: float) -> None:
+    f, conjugate, slope = DIVERGENCES[name]
+    t = slope(torch.tensor([s]))
+    tangent_picture.show(f, t, conjugate(t), density_from_slope(conjugate, t), c)
+
+
+# %%
+outputs = torch.linspace(-3, 3, 13)
+read_back = [density_from_slope(d.conjugate, d.slope(outputs)) for d in DIVERGENCES.values()]
+confirm(
+    all(torch.allclose(density, outputs.exp(), rtol=1e-3) for density in read_back),
+    "for all three divergences, the density read back is exp(s).",
+)
+
+# %% [markdown]
+# <details><summary>What we saw</summary>
+#
+# The gap closes at $s = \log 2 = 0.69$ for all three. They agree on the right answer, and differ only
+# in what they charge for each kind of error. A gap can never be negative, so no critic can push the
+# bound above $D_f$.
+#
+# </details>
+#
+# From here on, then, the critic's output $s(u)$ is our estimate of $\log c(u)$. Put each $T$ from the
+# table into $-J_f$ and drop the constants, and we have three losses to minimise:
+#
+# | | on the data | on uniform points |
+# |:--|:--|:--|
+# | KL | $\mathbb{E}_c[-s]$ | $+\; \mathbb{E}_\pi[e^s]$ |
+# | GAN | $\mathbb{E}_c[\operatorname{softplus}(-s)]$ | $+\; \mathbb{E}_\pi[\operatorname{softplus}(s)]$ |
+# | Hellinger | $\mathbb{E}_c[e^{-s/2}]$ | $+\; \mathbb{E}_\pi[e^{s/2}]$ |
+#
+# Each pulls $s$ up where there is data and pushes it down everywhere. The KL loss is maximum
+# likelihood with a fine for the total mass. The GAN loss is the cross-entropy of a classifier that
+# tells data from uniform points, with $s$ as its logit.
+#
+# ### Exercise 5.6: the three losses (7 minutes)
+#
+# Use this last table, with `divergence` one of `"KL"`, `"GAN"` and `"Hellinger"`. The two batches may
+# differ in size. The GAN loss must stay finite for $s = \pm 200$, which `softplus` sees to.
+
+
+# %%
+def codine_loss(s_data: Tensor, s_uniform: Tensor, divergence: str) -> Tensor:
+    """Return the scalar loss, from the critic's outputs on data, (n,), and uniform points, (m,)."""
+    # YOUR CODE: one line for each divergence
+    raise NotImplementedError("codine_loss")
+
+
+# %%
+check(codine_loss)
+
+# %% [markdown]
+# ## Training the critic
+#
+# The critic is a small network, with two choices that suit copulas. It reads **normal scores** in
+# place of $u$, which opens out the corners where $c$ changes fastest. And its layers are **gated**:
+# `nn.GLU` multiplies one half of a layer's outputs by the sigmoid of the other half. Dependence is
+# about products of variables, as $z^\top R^{-1} z$ was, and such a layer can form them directly.
+
+
+# %%
+class CopulaCritic(nn.Module):
+    """Maps points of the unit cube, (n, d), to their estimated log-density s, (n,)."""
+
+    def __init__(self, d: int, width: int = 32) -> None:
+        super().__init__()
+        self.gain = 4 / math.sqrt(d)  # inputs of length about 4 let it learn sharp ridges early
+        self.layers = nn.Sequential()
+        for inputs in (d, width, width):
+            self.layers.extend([nn.Linear(inputs, 2 * width), nn.GLU()])
+        self.layers.append(nn.Linear(width, 1))
+
+    def forward(self, u: Tensor) -> Tensor:
+        return self.layers(self.gain * normal_scores(u).float()).squeeze(1)
+
+
+# %% [markdown]
+# Each step draws a batch of pseudo-observations and as many fresh uniform points. The learning rate
+# rises and then falls to zero, so that the last steps average out the noise of the batches. Weight
+# decay keeps the estimate smooth, as a wider kernel would in a kernel density estimate.
+
+
+# %%
+def fit_copula(
+    u: Tensor,
+    divergence: str = "GAN",
+    steps: int = 600,
+    decay: float = 0.1,
+    draw_reference: Function = torch.rand_like,
+    watch: Callable[[Function, Sequence[float]], Picture] | None = None,
+) -> CopulaCritic:
+    """Train a critic on pseudo-observations `u`, (n, d), against `draw_reference(batch)`."""
+    u = as_unit_cube(u)
+    require_choice(divergence, DIVERGENCES)
+    critic = CopulaCritic(u.shape[1])
+
+    def loss() -> Tensor:
+        batch = u[torch.randint(len(u), (1024,))]
+        s_data, s_reference = critic(torch.cat([batch, draw_reference(batch)])).chunk(2)
+        return codine_loss(s_data, s_reference, divergence)
+
+    adam = torch.optim.AdamW(critic.parameters(), betas=(0.9, 0.99), weight_decay=decay, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(adam, max_lr=0.03, total_steps=steps)
+    show = (lambda losses: watch(critic, losses)) if watch else None
+    train(loss, adam, steps, schedule=schedule, clip=1.0, watch=show, advice="Try the GAN loss.")
+    return critic.requires_grad_(False)
+
+
+# %% [markdown]
+# Our first data is the paper's **toy**, from the opening picture: the curve $(\sin t,\; t \cos t)$ for
+# a standard normal $t$, plus noise of width 0.1. Its copula is a thin ribbon, so we train for longer
+# than the default, and with less decay. The critic sees 10,000 ranks and nothing else.
+
+# %%
+FINE_STEPS, FINE_DECAY = 2500, 0.02
+
+toy_x = toy.sample(10_000)
+toy_u = pseudo_observations(toy_x)
+watch = fit_figures.TrainingPicture(toy_u, FINE_STEPS).show
+toy_critics = {"GAN": fit_copula(toy_u, "GAN", FINE_STEPS, FINE_DECAY, watch=watch)}
+
+# %% [markdown]
+# The loss starts near $2 \log 2 = 1.39$, the score of a classifier that guesses. It levels off far
+# above zero, as it should: uniform points land on the ribbon too.
+#
+# ## A test that needs no answer key
+#
+# With real data there is no exact copula to compare with. But every density integrates to 1, and
+# nothing in the network's design forces that. It happens only if training has found the balance
+# between the two terms of the loss. The cube has volume 1, so the integral is an average over uniform
+# points, and the **self-consistency test** is
+#
+# $$\int \hat c(u)\, du = \mathbb{E}_\pi\big[e^{s(u)}\big] \overset{?}{=} 1 .$$
+#
+# ### Exercise 5.7: the mass of an estimate (4 minutes)
+
+
+# %%
+def copula_mass(log_copula: Function, d: int, n: int = 200_000) -> Tensor:
+    """Estimate the mass from n uniform points: a scalar. `log_copula` maps (n, d) to (n,)."""
+    # YOUR CODE: one line
+    raise NotImplementedError("copula_mass")
+
+
+# %%
+check(copula_mass)
+
+# %% [markdown]
+# Now we train with the other two losses. For the toy we do know the exact copula, so we can also
+# report the KL divergence from it to each estimate, scaled to a mass of 1. As a control, we add a
+# "model" that ignores the data and answers $c = 1$.
+#
+# **Predict:** will one divergence win clearly? Will the control pass the self-consistency test?
+
+# %%
+for name in ("KL", "Hellinger"):
+    toy_critics[name] = fit_copula(toy_u, name, FINE_STEPS, FINE_DECAY)
+
+toy_score = targets.ExactScore(toy)
+candidates: dict[str, Function] = {**toy_critics, "control: c = 1": lambda u: 0 * u[:, 0]}
+results = {name: (float(copula_mass(s, 2)), toy_score.kl(s)) for name, s in candidates.items()}
+show_table(["Loss", "Mass", "KL to the truth (nats)"], [(k, *v) for k, v in results.items()])
+fit_figures.estimates(toy_critics)
+
+# %%
+confirm(all(abs(mass - 1) < 0.03 for mass, _ in results.values()), "every mass is within 3% of 1.")
+confirm(all(results[name][1] < 0.025 for name in toy_critics), "each loss gets within 0.025 nats.")
+
+# %% [markdown]
+# <details><summary>What we saw</summary>
+#
+# All three remove about 98% of the control's error, and which is best changes with the seed. We will
+# keep the GAN loss. Its slope in $s$ is at most 1, whereas one uniform point with a large $s$ can
+# swamp the other two through their exponentials. That matters once $c$ runs into the thousands.
+#
+# The control passes the test perfectly while being 0.81 nats wrong. A mass far from 1 proves that
+# something is broken; a mass of 1 proves very little.
+#
+# </details>
+#
+# ## Three settings
+#
+# The paper has two more: the **Gaussian** radio link at its default, and a **mixture** of three
+# Gaussians of different widths. Both are smoother than the toy, and the default recipe will do.
+#
+# **Predict:** where in the square will the errors be largest?
+
+# %%
+link, mixture = targets.gaussian(), targets.mixture()
+fits = {each: fit_copula(pseudo_observations(each.sample(10_000))) for each in (link, mixture)}
+errors = {each: targets.ExactScore(each).kl(critic) for each, critic in fits.items()}
+fits[toy], errors[toy] = toy_critics["GAN"], results["GAN"][1]
+fit_figures.beside_the_truth([link, toy, mixture], fits, errors)
+
+# %%
+confirm(errors[link] < 0.002, f"the Gaussian is within {errors[link]:.4f} nats of the truth.")
+confirm(errors[mixture] < 0.02, f"the mixture is within {errors[mixture]:.3f} nats.")
+
+# %% [markdown]
+# <details><summary>What we saw</summary>
+#
+# The errors are largest where the density is high and changes quickly: along narrow ridges, and
+# against the edges of the square. The network rounds off what is too sharp for it. Some of the error
+# is not its fault, since a rank from 10,000 samples misses the true percentile by up to 0.01, which
+# shifts a whole ridge sideways.
+#
+# </details>
+#
+# ## Putting the marginals back
+#
+# A copula and $d$ one-dimensional densities make a joint density. In logs, Sklar's theorem is
+#
+# $$\log p(x) = \log c\big(F_1(x_1), \dots, F_d(x_d)\big) + \sum_j \log p_j(x_j) .$$
+#
+# ### Exercise 5.8: rebuild the joint density (4 minutes)
+#
+# `marginals` holds all $d$ distributions at once. `marginals.cdf(x)` gives every $F_j(x_j)$ and
+# `marginals.log_prob(x)` every $\log p_j(x_j)$, both with the shape of `x`.
+
+
+# %%
+def sklar_log_density(x: Tensor, log_copula: Function, marginals: Distribution) -> Tensor:
+    """Return log p at each row of `x`: (n, d) to (n,). `log_copula` maps (n, d) to (n,)."""
+    # YOUR CODE: one line
+    raise NotImplementedError("sklar_log_density")
+
+
+# %%
+check(sklar_log_density)
+
+# %% [markdown]
+# One dimension at a time is the easy part. We cut each column into bins that hold equal shares of the
+# data, and replace each bin by a normal bump of about its width. Any other estimate could be swapped
+# in without retraining the copula.
+
+
+# %%
+def fit_marginals(x: Tensor) -> Distribution:
+    """Return a smooth estimate of the distribution of each column of `x`, (n, d)."""
+    x = as_table(x, dtype=x.dtype if x.is_floating_point() else torch.float32)
+    bins = math.ceil(math.sqrt(len(x)))
+    quantiles = x.quantile(torch.linspace(0, 1, 2 * bins + 1, dtype=x.dtype), dim=0).T
+    centres, edges = quantiles[:, 1::2], quantiles[:, ::2]
+    widths = (0.6 * edges.diff()).maximum(0.01 * x.std(0)[:, None])  # ties make bins of no width
+    return MixtureSameFamily(Categorical(torch.ones_like(centres)), Normal(centres, widths))
+
+
+toy_marginals = fit_marginals(toy_x)
+densities: dict[str, Function] = {
+    "marginals alone": lambda x: toy_marginals.log_prob(x).sum(1),
+    "marginals × your copula": lambda x: sklar_log_density(x, toy_critics["GAN"], toy_marginals),
+    "exact": toy.log_prob,
+}
+fit_figures.joint_densities(densities)
+
+# %%
+fresh = toy.sample(10_000)
+alone, rebuilt, exact = (float(density(fresh).mean()) for density in densities.values())
+confirm(
+    exact - rebuilt < 0.07 and exact - alone > 0.7,
+    f"on fresh points the marginals alone are {exact - alone:.2f} nats short of the truth, "
+    f"and with the copula {exact - rebuilt:.2f}.",
+)
+
+# %% [markdown]
+# The marginals alone put mass wherever a common $x_1$ meets a common $x_2$. The copula carves the curve
+# out of that.
+#
+# ## Real data: Seattle's weather
+#
+# We fit on the days of 2012 to 2014, only 1,096 of them, and test on 2015. With so few rows a long
+# training would learn the individual days, so we stop early. The score is the **held-out
+# log-likelihood**, the mean of $\log \hat c$ over days that the model never saw. Independence scores 0.
+# We divide by the mass first, or an estimate could win just by being too large.
+
+
+# %%
+def held_out_scores(u: Tensor, held_out: Tensor) -> tuple[dict[str, Function], dict[str, float]]:
+    """Fit a Gaussian copula and CODINE to `u`; return both log-densities and their scores."""
+    correlation = fit_correlation(u)
+    critic = fit_copula(u, steps=min(max(len(u) // 6, 50), 2000))
+    log_mass = copula_mass(critic, u.shape[1]).log()
+    models: dict[str, Function] = {
+        "Gaussian copula": lambda v: gaussian_copula_log_density(v, correlation),
+        "CODINE": lambda v: critic(v) - log_mass,
+    }
+    return models, {name: float(model(held_out).mean()) for name, model in models.items()}
+
+
+# %% [markdown]
+# We try two pairs: the day of the year with the day's highest temperature, and the day's lowest
+# temperature with its highest. The thermometer was read to about half a degree, so ties abound.
+#
+# **Predict:** for which pair will the network beat the Gaussian copula by more?
+
+# %%
+weather = {}
+for pair in [("day", "high"), ("low", "high")]:
+    past, last_year = map(pseudo_observations, datasets.seattle_weather(*pair))
+    weather[pair] = (last_year, *held_out_scores(past, last_year))
+fit_figures.weather(weather)
+
+# %%
+seasons, nights = (scores["CODINE"] - scores["Gaussian copula"] for *_, scores in weather.values())
+confirm(seasons > 0.4, f"on the seasons, CODINE gains {seasons:.2f} nats a day.")
+confirm(abs(nights) < 0.15, f"on low against high, the difference is only {nights:+.2f}.")
+
+# %% [markdown]
+# <details><summary>What we saw</summary>
+#
+# Temperature rises and then falls through the year. A Gaussian copula can only tilt one way or the
+# other, so it scores barely better than independence, while the network finds the arch. Low against
+# high is a single diagonal band, and there one correlation does almost as well as four thousand
+# weights. Always fit the Gaussian copula too: it costs nothing, and with few rows it can win.
+#
+# </details>
+#
+# ## Going further: where the network guesses
+#
+# We began with tail dependence, so let us ask whether the critic has learnt it. We train on 10,000
+# points from the Clayton copula, and integrate $\hat c$ over the corner $[0, q]^2$. That is the chance
+# that both variables are low, and dividing by $q$ gives $\lambda(q)$.
+#
+# **Predict:** down to which $q$ will the estimate hold?
+
+# %%
+clayton_critic = fit_copula(pseudo_observations(families["Clayton"][:10_000]))
+corners = [0.1, 0.01, 0.001, 0.0001]
+learnt = [q * float(clayton_critic(q * square).exp().mean()) for q in corners]
+rows = [(f"{q:g}", f"{10_000 * q:g}", targets.clayton_tail_share(q)) for q in corners]
+header = ["q", "Training points with u₁ ≤ q", "Exact λ(q)", "From the critic"]
+show_table(header, [(*row, share) for row, share in zip(rows, learnt, strict=True)], digits=2)
+confirm(abs(learnt[0] - rows[0][2]) < 0.06, "at q = 0.1 the critic is close.")
+confirm(learnt[-1] < rows[-1][2] / 2, "at q = 0.0001 it finds less than half of the risk.")
+
+# %% [markdown]
+# <details><summary>What we saw</summary>
+#
+# It holds while the corner has plenty of points, and then falls away. The critic learns by contrast,
+# and a uniform point lands in the corner only once in $1/q^2$ draws, so nothing there tells it how
+# high to go. A flexible model frees us from assumptions only where there is evidence. For events
+# rarer than the data, someone has to assume something, and a family chosen with care is the honest
+# way to do it.
+#
+# </details>
+#
+# ## Recap
+#
+# - A joint density is its marginals times its copula density. Ranks remove the marginals.
+# - The Gaussian copula has one number for each pair. It cannot bend, and has no tail dependence.
+# - Tangent lines turn an f-divergence into a bound $J_f$ that needs only samples. The critic that
+#   maximises it gives the density, as $(f^*)'(T) = e^s$.
+# - A mass of 1 is necessary, but it is the held-out likelihood that compares models.
+
+# %%
+progress()
+
+# %% [markdown]
+# ### Question 5.1
+#
+# A colleague converts one column from dollars to log-dollars, and another from a profit to a loss by
+# changing its sign. What happens to the pseudo-observations, and to the copula density?
+
+# %% [markdown]
+# **Your answer:**
+
+# %% [markdown]
+# <details><summary>Model answer</summary>
+#
+# The logarithm is increasing, so it changes nothing. The change of sign reverses the order, so that
+# column's $u$ becomes $1 - u$ and the density is mirrored along that axis. The dependence is as strong
+# as before, but a correlation changes its sign, and a lower tail becomes an upper one.
+#
+# </details>
+#
+# ### Question 5.2
+#
+# Take any critic $s$ and add a constant $k$ to it. Which $k$ minimises the KL loss, and what is the
+# mass then? What does that say about the self-consistency test for this loss?
+
+# %% [markdown]
+# **Your answer:**
+
+# %% [markdown]
+# <details><summary>Model answer</summary>
+#
+# With $M = \mathbb{E}_\pi[e^s]$, the loss is $-\mathbb{E}_c[s] - k + e^k M$. Its derivative in $k$
+# vanishes when $e^k M = 1$, so the new mass is exactly 1, however bad the shape of $s$. The bias of
+# the last layer is such a constant. For the KL loss, the test therefore shows only that this one
+# parameter has converged.
+#
+# </details>
+#
+# ## Your own data
+#
+# Put an array or a data frame in place of ours, with one row for each observation and at least 100
+# rows. Two to five columns work well; the next lesson shows what happens with more. Ranks suit
+# continuous measurements: if a column takes only a few values, the network gains by learning where
+# the ties sit, which is no sign of dependence.
+
+# %%
+my_data = torch.cat(datasets.seattle_weather("day", "high", "wind"))
+
+my_u = pseudo_observations(as_table(my_data, min_rows=100, min_columns=2, dtype=torch.float64))
+my_training, my_held_out = my_u[torch.randperm(len(my_u))].tensor_split([len(my_u) * 4 // 5])
+my_models, my_scores = held_out_scores(my_training, my_held_out)
+show_table(["Model", "Held-out log-likelihood (nats a row)"], my_scores.items())
+
+# %% [markdown]
+# ## Challenge
+#
+# A true copula density has uniform marginals: every row and every column of the square averages to 1.
+# Our critic was never told so. Measure how far the toy's estimate is from that on a grid, then repair
+# it by rescaling the rows and the columns in turn (Sinkhorn's algorithm). Does the KL fall? Can you
+# get the same effect from a term in the loss?
+#
+# ## Reading
+#
+# - Letizia, Novello and Tonello, [Copula density neural estimation](https://arxiv.org/abs/2211.15353)
+#   (2022): the method and the three settings. The critic and its training here are our own.
+# - Nguyen, Wainwright and Jordan, [Estimating divergence functionals and the likelihood ratio by convex
+#   risk minimization](https://arxiv.org/abs/0809.0853) (2010): the bound.
+# - Nowozin, Cseke and Tomioka, [f-GAN](https://arxiv.org/abs/1606.00709) (2016): many more conjugates.
+# - Nelsen, *An Introduction to Copulas* (2006), chapters 2 and 5.

@@ -1,0 +1,742 @@
+# %% [markdown]
+# # 6. Copulas in use: measure, inform, generate
+#
+# **We have a network that knows how variables depend on each other. What is it good for?** We will
+# ask it three things: whether there is any dependence at all, how much one set of variables tells us
+# about another, and what new data might look like.
+#
+# You will:
+#
+# - measure dependence where the correlation is exactly zero;
+# - estimate mutual information, and find the point at which the estimate gives out;
+# - turn a density into samples with thousands of Gibbs chains at once;
+# - generate digits and clothes, watch the method fail in high dimension, and partly cure it.
+#
+# **You need** lesson 5. We load our answers to its exercises, so yours need not be at hand.
+# **Time:** 75 minutes, and 20 more for *Going further*.
+
+# %%
+# On Colab this cell installs the course. Anywhere else it does nothing.
+import subprocess
+import sys
+
+COURSE_URL = ""
+if "google.colab" in sys.modules:
+    assert COURSE_URL, "Not published yet: set COURSE_URL to git+https://..., your clone's address."
+    for step in (["pip", "install", "--no-deps", COURSE_URL], ["helpers.tools.colab"]):
+        done = subprocess.run([sys.executable, "-m", *step], capture_output=True, encoding="utf-8")
+        assert done.returncode == 0, done.stderr
+
+# %%
+import math
+from collections.abc import Callable
+
+import torch
+from sklearn.feature_selection import mutual_info_regression
+from torch import Tensor
+from torch.distributions import Categorical, MultivariateNormal
+from torch.special import ndtr
+
+from helpers import check, confirm, hint, progress, reference, set_up, solution
+from helpers.copulas import datasets, image_figures, targets, use_figures
+from helpers.copulas.comparison import spotted
+from helpers.kit.controls import choice, slider, step_slider
+from helpers.kit.explorer import explore
+from helpers.kit.output import show_table
+from helpers.kit.tables import as_table
+
+pseudo_observations = reference("pseudo_observations")
+normal_scores = reference("normal_scores")
+gaussian_copula_log_density = reference("gaussian_copula_log_density")
+fit_correlation = reference("fit_correlation", "05_copulas")
+fit_copula = reference("fit_copula", "05_copulas")
+
+Function = Callable[[Tensor], Tensor]
+
+set_up()
+image_figures.destination()
+
+# %% [markdown]
+# *Where we are going.* None of these pictures is in a data set. Each was decoded from five numbers
+# drawn from a fitted copula.
+#
+# ## Dependence without correlation
+#
+# Pearson's correlation looks for a straight line. A better question is how far the copula is from
+# independence. Let $C(a, b) = P(u_1 \le a,\; u_2 \le b)$ be the mass of the copula density below and
+# to the left of the point $(a, b)$. Under independence it is $ab$. There are two classic ways to sum
+# up the gap:
+#
+# $$\rho = 12 \iint \big(C(a, b) - ab\big)\, da\, db, \qquad
+# \sigma = 12 \iint \big|C(a, b) - ab\big|\, da\, db .$$
+#
+# The first is **Spearman's** $\rho$, which equals the correlation of the ranks. The second is
+# **Schweizer and Wolff's** $\sigma$. The 12 makes both 1 when one variable is an increasing function
+# of the other. In $\rho$, gaps of opposite sign cancel. In $\sigma$ they cannot, so $\sigma = 0$ only
+# under independence.
+#
+# ### Exercise 6.1: two measures from a density (8 minutes)
+#
+# `density` holds $\hat c$ in the cells of a $K \times K$ grid, with $u_1$ along the first axis.
+#
+# 1. Divide it by its sum, to get each cell's mass. (An estimate's total is never exactly 1.)
+# 2. Running sums along both axes then give $C$ at each cell's *upper* corner, where $a$ and $b$ take
+#    the values $1/K, 2/K, \dots, 1$.
+# 3. Replace each double integral by the mean over those $K^2$ corners.
+
+
+# %%
+def copula_dependence(density: Tensor) -> tuple[Tensor, Tensor]:
+    """Return Spearman's ρ and Schweizer and Wolff's σ, two scalars, from a (K, K) grid."""
+    # YOUR CODE: four lines; `cumsum` and `torch.outer` help
+    raise NotImplementedError("copula_dependence")
+
+
+# %%
+check(copula_dependence)
+
+# %% [markdown]
+# We fit a copula to each of four clouds: a square of independent points, a parabola, a ring and a
+# cross. By symmetry, all have a Pearson correlation of zero.
+#
+# **Predict:** will Spearman's $\rho$ notice the three shapes? Will $\sigma$?
+
+# %%
+shapes = targets.uncorrelated_shapes(5000)
+shape_critics = {name: fit_copula(pseudo_observations(x), steps=200) for name, x in shapes.items()}
+measures = {}
+for name, x in shapes.items():
+    on_grid = shape_critics[name](targets.cell_centres(64)).exp().view(64, 64)
+    measures[name] = (float(x.T.corrcoef()[0, 1]), *map(float, copula_dependence(on_grid)))
+use_figures.shapes(shapes, shape_critics, measures)
+
+# %%
+pearson, spearman, sigma = torch.tensor(list(measures.values())).T
+confirm(max(pearson.abs().max(), spearman.abs().max()) < 0.1, "both correlations stay near zero.")
+confirm(
+    sigma[0] < 0.07 and sigma[1:].min() > 0.13, "σ sets the three shapes apart from the square."
+)
+
+# %% [markdown]
+# <details><summary>What we saw</summary>
+#
+# Spearman's $\rho$ is as blind as Pearson's correlation: it sees any rising or falling trend, but
+# these shapes rise as much as they fall. $\sigma$ finds all three. It is not quite 0 for the square,
+# because the absolute value turns every error of the fit into a positive amount. To judge a small
+# $\sigma$, shuffle one column, fit again, and compare.
+#
+# </details>
+#
+# ## Mutual information
+#
+# The **mutual information** of $x$ and $y$ is the KL divergence from their joint density to the
+# product of their marginals: how many nats we learn about one by seeing the other. For two scalars,
+# Sklar's theorem says that this ratio is the copula density:
+#
+# $$I(x; y) = \mathbb{E}\left[\log \frac{p(x, y)}{p(x)\, p(y)}\right] = \mathbb{E}_c\big[\log c(u, v)\big] ,$$
+#
+# where $u$ and $v$ are the percentiles of $x$ and $y$. The marginals have dropped out altogether.
+#
+# Our test bench is the **Gaussian channel**, $y = x + \sigma n$, in which $x$ and the noise $n$ are
+# standard normal in $d$ dimensions and $\sigma^2 = 10^{-\mathrm{SNR}/10}$. Shannon's formula gives the
+# truth: $I = \frac d2 \log(1 + \sigma^{-2})$. To make it harder, the CODINE paper also passes the data
+# through $\operatorname{asinh}$, which squashes large values. That can be undone, so it loses no
+# information, but the result is no longer Gaussian.
+#
+# **Predict:** for Gaussian data, $I = -\frac12 \log(1 - r^2)$ with $r$ Pearson's correlation. What will
+# that shortcut say when $y$ is bent? What will a method that sees only ranks say?
+
+# %%
+bends: dict[str, Function] = {
+    "asinh": torch.asinh,
+    "none": lambda y: y,
+    "cube": lambda y: y**3,
+    "exp": torch.exp,
+}
+channel_picture = use_figures.ChannelPicture()
+
+
+@explore(
+    channel_picture,
+    snr_db=slider("SNR (dB)", -5, 35, value=25),
+    bend=choice("bend y with", list(bends)),
+)
+def explore_channel(snr_db: int, bend: str) -> None:
+    x, y = targets.channel(800, 1, snr_db)
+    pairs = torch.cat([x, bends[bend](y)], dim=1)
+    shortcut = -0.5 * math.log(1 - pairs.T.corrcoef()[0, 1] ** 2)
+    truth = targets.channel_information(1, snr_db)
+    channel_picture.show(pairs, pseudo_observations(pairs), shortcut, truth)
+
+
+# %%
+plain = torch.cat(targets.channel(20_000, 5, snr_db=10), dim=1)
+confirm(
+    pseudo_observations(plain).equal(pseudo_observations(plain.asinh())),
+    "asinh changes none of 200,000 pseudo-observations.",
+)
+
+# %% [markdown]
+# <details><summary>What we saw</summary>
+#
+# The shortcut mistakes the bend for noise, and at a high SNR loses much of the information. The ranks
+# do not move at all. Our estimator will get exactly the same input with and without asinh, so it is
+# immune by construction to any increasing function of single coordinates. A transform that *mixes*
+# coordinates, such as a rotation, does change the ranks.
+#
+# </details>
+#
+# ### From scalars to vectors
+#
+# When $x$ and $y$ are vectors, the copula of all their coordinates also holds the dependence *inside*
+# $x$ and inside $y$, which is no part of $I$. We must divide it out:
+#
+# $$I(x; y) = \mathbb{E}\left[\log \frac{c(u, v)}{c_x(u)\, c_y(v)}\right] .$$
+#
+# This needs no new method. Go through lesson 5's derivation with any reference density $q$ in place of
+# the uniform, and the best critic is $s = \log (c / q)$. So we need samples from $q = c_x c_y$, and we
+# get them by pairing each $u$ with the $v$ of another row.
+#
+# ### Exercise 6.2: pairs that do not belong together (5 minutes)
+#
+# Leave the first `split` columns where they are. Move the rest to other rows, keeping each row's $v$ in
+# one piece and using it once. **No row may keep its own partner.** A random permutation leaves one in
+# place on average, and if one reference point in 1,000 is a true pair, the critic can never report a
+# ratio above 1,000. The rows are already in random order, so your result need not be random.
+
+
+# %%
+def mismatched_pairs(pairs: Tensor, split: int) -> Tensor:
+    """Give every `pairs[i, :split]` the remaining columns of another row: (n, d) to (n, d)."""
+    # YOUR CODE: one line; `roll` moves every row
+    raise NotImplementedError("mismatched_pairs")
+
+
+# %%
+check(mismatched_pairs)
+
+# %% [markdown]
+# The mean of $s$ over true pairs estimates $I$, but a critic that is 0.3 too high everywhere would add
+# 0.3 nats. The self-consistency test measures just that error, since $\mathbb{E}_q[e^s]$ should be 1.
+# Subtracting its log gives the **Donsker–Varadhan bound**, which holds for every critic:
+#
+# $$I \;\ge\; \mathbb{E}_{\text{true pairs}}[s] - \log \mathbb{E}_{\text{mismatched}}\big[e^s\big] .$$
+#
+# ### Exercise 6.3: information from a critic (4 minutes)
+#
+# Estimate the right side. The batches differ in size, and $s$ may be too large for `exp`.
+
+
+# %%
+def information_bound(s_true: Tensor, s_mismatched: Tensor) -> Tensor:
+    """Return a scalar, from the critic's outputs on true pairs, (n,), and mismatched ones, (m,)."""
+    # YOUR CODE: one line; average in log space, as in lesson 0
+    raise NotImplementedError("information_bound")
+
+
+# %%
+check(information_bound)
+
+# %% [markdown]
+# A critic flatters the pairs that it trained on, so we must score it on others. To waste no data we
+# train on one half and score on the other, then swap. Mismatched pairs cost nothing, and few of them
+# land where $e^s$ is large, so we make many.
+
+
+# %%
+def mutual_information(x: Tensor, y: Tensor, steps: int = 400) -> float:
+    """Estimate I(x; y) in nats, from the paired rows of `x`, (n, d), and `y`, (n, e)."""
+    u = pseudo_observations(torch.cat([x, y], dim=1)).float()
+    halves = u[torch.randperm(len(u))].chunk(2)
+
+    def mismatch(pairs: Tensor) -> Tensor:
+        return mismatched_pairs(pairs, x.shape[1])
+
+    total = 0.0
+    for training, held_out in (halves, halves[::-1]):
+        critic = fit_copula(training, steps=steps, decay=0.3, draw_reference=mismatch)
+        others = [critic(mismatch(held_out[torch.randperm(len(held_out))])) for _ in range(20)]
+        total += float(information_bound(critic(held_out), torch.cat(others)))
+    return total / 2
+
+
+# %% [markdown]
+# We sweep the SNR with 20,000 samples each time, for scalars and for five dimensions a side. Since
+# asinh cannot change the critic's input, we need not run each SNR twice: every second one goes through
+# it. For scalars we also run scikit-learn's estimator, which uses distances to nearest neighbours. This
+# cell trains 20 critics, and is the slowest in the lesson.
+#
+# **Predict:** the truth grows without limit as the noise vanishes. Will the estimate follow?
+
+# %%
+runs = []
+for d, snrs in {1: [0, 12, 24, 34, 55, 80], 5: [-2, 5, 10, 25]}.items():
+    for index, snr_db in enumerate(snrs):
+        x, y = targets.channel(20_000, d, snr_db)
+        is_bent = index % 2 == 1
+        if is_bent:
+            x, y = x.asinh(), y.asinh()
+        neighbours = mutual_info_regression(x, y[:, 0], random_state=0)[0] if d == 1 else math.nan
+        runs.append(use_figures.Run(d, snr_db, is_bent, mutual_information(x, y), neighbours))
+use_figures.information(runs)
+
+# %%
+worst = max(abs(run.estimate / run.truth - 1) for run in runs if 1 < run.truth < 6)
+confirm(worst < 0.07, f"between 1 and 6 nats, the worst error is {worst:.1%}.")
+last = [run for run in runs if run.truth > 9]
+confirm(all(run.estimate < run.truth - 1 for run in last), "at the top, it falls over a nat short.")
+confirm(last[0].neighbours > last[0].estimate, "on scalars, nearest neighbours hold out longer.")
+
+# %% [markdown]
+# <details><summary>What we saw</summary>
+#
+# It follows closely for several nats, with or without asinh, and then bends away. A mismatched pair
+# passes for a true one about once in $e^I$ tries. At 7 nats that is once a batch, and beyond it the
+# critic separates the two kinds almost perfectly and has nothing left to learn from.
+#
+# No cleverness removes this. McAllester and Stratos showed that a lower bound from $n$ samples, if it
+# is to be trusted for every distribution, cannot much exceed $\log n$: here about 10 nats. Read a large
+# estimate as "a lot", and not as a number. For two scalars, nearest neighbours are quicker and last
+# longer. The critic earns its keep on vectors, which scikit-learn's function does not take.
+#
+# </details>
+#
+# ## From a density to samples
+#
+# The critic can score a point, but it cannot produce one. **Gibbs sampling** turns the first ability
+# into the second. Hold every coordinate but one still. Along that line the density is proportional to
+# $\hat c$, and in one dimension we can draw from anything by cutting the line into cells. Redraw each
+# coordinate in turn, and we have made one **sweep**.
+#
+# If a point is already a draw from $\hat c$, redrawing a coordinate given the others leaves it one. And
+# from any other start, the sequence of points (a **chain**) drifts towards $\hat c$. A network scores
+# thousands of points about as easily as one, so we run thousands of chains side by side and keep only
+# the last point of each. Those are independent of each other, as the steps of one chain are not.
+#
+# ### Exercise 6.4: draw from a row of cells (6 minutes)
+#
+# Each row of `log_heights` describes a histogram on $[0, 1]$ with $K$ equal cells, up to a constant
+# that may be huge. For each row, choose a cell $k \in \{0, \dots, K - 1\}$ with probability
+# proportional to its height. Then return a uniform point *within* it, between $k / K$ and $(k + 1) / K$.
+
+
+# %%
+def draw_from_cells(log_heights: Tensor) -> Tensor:
+    """Return one independent draw in [0, 1] for each row: (n, K) to (n,)."""
+    # YOUR CODE: three lines; `Categorical(logits=...)` normalises for you
+    raise NotImplementedError("draw_from_cells")
+
+
+# %%
+check(draw_from_cells)
+
+# %% [markdown]
+# ### Exercise 6.5: one sweep of every chain (10 minutes)
+#
+# For each coordinate $j$ in turn:
+#
+# 1. Make `cells` copies of every chain's *current* point, and set coordinate $j$ of the copies to the
+#    cell centres $(k + \frac12) / K$.
+# 2. Score them all in one call. `log_copula` takes a flat batch, of shape `(n * cells, d)`.
+# 3. Redraw coordinate $j$ with `draw_from_cells`, before you go on to the next.
+
+
+# %%
+def gibbs_sweep(log_copula: Function, u: Tensor, cells: int) -> Tensor:
+    """Return the chains `u`, (n, d), with every coordinate redrawn once."""
+    # YOUR CODE: about eight lines, with one loop; start from `u.clone()`
+    raise NotImplementedError("gibbs_sweep")
+
+
+# %%
+check(gibbs_sweep)
+
+# %% [markdown]
+# The early sweeps, during which a chain still remembers its start, are called the **burn-in**. To see
+# it, we start 1,000 chains from the same bad spot. One target is a copula fitted to the toy of lesson 5,
+# and the other is a Gaussian copula with correlation 0.98. A copula comes with a free diagnostic: each
+# coordinate must end up uniform, with mean 0.5.
+#
+# **Predict:** which will take more sweeps, the winding ribbon or the straight band?
+
+# %%
+toy_x = targets.toy().sample(10_000)
+tight = torch.tensor([[1.0, 0.98], [0.98, 1.0]])
+log_copulas = {
+    "toy": fit_copula(pseudo_observations(toy_x), steps=800, decay=0.02),
+    "Gaussian, 0.98": lambda u: gaussian_copula_log_density(u, tight),
+}
+chains = {name: [torch.full((1000, 2), 0.03)] for name in log_copulas}
+for name, states in chains.items():
+    for _ in range(40):
+        states.append(gibbs_sweep(log_copulas[name], states[-1], cells=64))
+gibbs_picture = use_figures.GibbsPicture(sweeps=40)
+
+
+@explore(
+    gibbs_picture,
+    sweep=step_slider("sweeps", range(41), value=2),
+    target=choice("copula", list(chains)),
+    play="sweep",
+)
+def explore_gibbs(sweep: int, target: str) -> None:
+    gibbs_picture.show(torch.stack(chains[target][: sweep + 1]))
+
+
+# %%
+ribbon, band = (float(states[20].mean()) for states in chains.values())
+confirm(
+    abs(ribbon - 0.5) < 0.05 and band < 0.35,
+    f"after 20 sweeps the mean is {ribbon:.2f} on the ribbon, and {band:.2f} on the band.",
+)
+
+# %% [markdown]
+# <details><summary>What we saw</summary>
+#
+# The band, by far. Gibbs moves parallel to the axes. Such a line crosses the ribbon in several places,
+# so a chain can jump between them; inside a thin diagonal band it can only shuffle along. After a
+# single sweep, every point already sits where the density is high and looks plausible on its own. It
+# takes the whole crowd to show that the chains have not yet spread out.
+#
+# </details>
+#
+# Our samples are percentiles. To return to the data's own units we apply each **inverse marginal**,
+# $x_j = F_j^{-1}(u_j)$, which we estimate by the quantiles of the data.
+#
+# ### Exercise 6.6: back to the data's units (5 minutes)
+#
+# Sort a column's $m$ values and number them from 0. Its quantile at $u$ lies at position $u\,(m - 1)$,
+# on the straight line between the two neighbouring values. `torch.quantile` follows this rule.
+
+
+# %%
+def inverse_marginals(u: Tensor, data: Tensor) -> Tensor:
+    """Return the quantiles of each column of `data`, (m, d), at that column of `u`: (n, d)."""
+    # YOUR CODE: two lines, a column at a time
+    raise NotImplementedError("inverse_marginals")
+
+
+# %%
+check(inverse_marginals)
+
+# %% [markdown]
+# To judge samples with a number, we train a classifier (boosted trees) to tell them from fresh real
+# data, and test it on points that it has not seen. `spotted` returns its accuracy: 50% means that it
+# can only guess, and 100% that the samples fool nobody.
+
+# %%
+fresh = targets.toy().sample(1000)
+toy_samples = {
+    "independent": inverse_marginals(torch.rand(1000, 2), toy_x),
+    "CODINE": inverse_marginals(chains["toy"][-1], toy_x),
+}
+toy_spotted = {name: spotted(x, fresh) for name, x in toy_samples.items()}
+confirm(toy_spotted["CODINE"] < 0.57 < 0.65 < toy_spotted["independent"], "the copula is needed.")
+use_figures.samples(fresh, toy_samples, toy_spotted)
+
+# %% [markdown]
+# Both sets of samples have the right marginals, and only ours has the curve. Chance alone moves these
+# accuracies by a point or two.
+#
+# ## Generating pictures
+#
+# A picture of 28 × 28 pixels has 784 dimensions, which is far too many. So we use an **autoencoder**:
+# one network squeezes each picture into a few numbers, its **latent code**, and a second network, the
+# **decoder**, is trained to redraw the picture from them. We ship trained decoders for Fashion-MNIST and
+# for MNIST digits, with the codes of real pictures. Here is the one for codes of size 5.
+
+# %%
+fashion = datasets.autoencoder("Fashion-MNIST", 5)
+image_figures.architecture(fashion)
+
+# %% [markdown]
+# Nothing in that training gave the codes a simple distribution, so we must learn it. The plan is ranks,
+# copula, Gibbs, inverse marginals, decoder. Independent uniform numbers in place of the copula's
+# samples make one baseline. A Gaussian copula makes a stronger one, and needs no chains.
+#
+# ### Exercise 6.7: sample a Gaussian copula (4 minutes)
+#
+# Draw $z \sim \mathcal N(0, R)$ and return $u = \Phi(z)$, in the floating-point type of $R$.
+
+
+# %%
+def gaussian_copula_sample(correlation: Tensor, n: int) -> Tensor:
+    """Return (n, d) independent draws from the Gaussian copula with this (d, d) correlation."""
+    # YOUR CODE: two lines; Φ is `ndtr`
+    raise NotImplementedError("gaussian_copula_sample")
+
+
+# %%
+check(gaussian_copula_sample)
+
+# %% [markdown]
+# **Predict:** all three generators get every marginal right. How often will the classifier spot each?
+
+
+# %%
+def codine_sample(u: Tensor, n: int, sweeps: int = 12) -> Tensor:
+    """Fit a copula to the pseudo-observations `u`, and return the last points of n chains."""
+    steps = min(max(len(u) ** 2 // 40_000, 150), 2500)  # few rows are soon learnt by heart
+    critic = fit_copula(u, steps=steps, decay=0.05)
+    points = torch.rand(n, u.shape[1])
+    for _ in range(sweeps):
+        # A few hundred chains at a time keep the network's work in the processor's cache.
+        points = torch.cat([gibbs_sweep(critic, some, cells=24) for some in points.split(250)])
+    return points
+
+
+fashion_u, n = pseudo_observations(fashion.training), len(fashion.held_out)
+drawn = {
+    "independent": torch.rand(n, 5),
+    "Gaussian copula": gaussian_copula_sample(fit_correlation(fashion_u), n),
+    "CODINE": codine_sample(fashion_u, n),
+}
+codes = {name: inverse_marginals(u, fashion.training) for name, u in drawn.items()}
+accuracy = {name: spotted(each, fashion.held_out) for name, each in codes.items()}
+image_figures.gallery(fashion, codes, accuracy)
+
+# %%
+confirm(
+    accuracy["CODINE"] < 0.58 and min(accuracy["independent"], accuracy["Gaussian copula"]) > 0.68,
+    "CODINE's codes are close to indistinguishable, and the other two are not.",
+)
+
+# %% [markdown]
+# <details><summary>What we saw</summary>
+#
+# Independent codes often fall between the kinds of clothing, where the decoder draws a ghost of two
+# things at once. The Gaussian copula helps less than one might hope, since the codes form clusters and
+# it cannot. CODINE's are spotted little more often than by guessing. The blur is the decoder's: the top
+# row, from real codes, has it too. It also makes poor codes look passable, which is why we want a
+# number as well as pictures.
+#
+# </details>
+#
+# Longer codes hold more detail. We have run the same functions on both data sets at sizes 5, 10, 25
+# and 50, and stored the accuracies and a few codes, which are decoded as you drag. The digits have 4,000
+# training codes and the clothes 10,000.
+#
+# **Predict:** will CODINE keep its lead over the Gaussian copula as the codes grow?
+
+# %%
+gallery_picture = image_figures.GalleryPicture(list(codes))
+
+
+@explore(
+    gallery_picture,
+    images=choice("data", ["MNIST", "Fashion-MNIST"]),
+    size=step_slider("latent size", datasets.LATENT_SIZES),
+)
+def explore_gallery(images: str, size: int) -> None:
+    gallery_picture.show(datasets.autoencoder(images, size), *datasets.stored_run(images, size))
+
+
+# %% [markdown]
+# To see why that happens, let us train a critic on codes of size 25, and ask how it rates real codes
+# and uniform points.
+
+# %%
+large = datasets.autoencoder("Fashion-MNIST", 25)
+large_u, large_held_out = pseudo_observations(large.training), pseudo_observations(large.held_out)
+flat_critic = fit_copula(large_u)
+ratings = {"uniform": (flat_critic(large_held_out), flat_critic(torch.rand(2000, 25)))}
+use_figures.overlap(ratings)
+
+# %%
+mistaken = float((ratings["uniform"][1] > 0).float().mean())
+confirm(mistaken < 0.01, f"only {mistaken:.2%} of uniform points pass for real codes.")
+stored = [datasets.stored_run(images, 50)[1] for images in datasets.IMAGE_SETS]
+confirm(
+    all(run["CODINE"] > run["Gaussian copula"] for run in stored),
+    "at size 50, CODINE loses to the Gaussian copula on both data sets.",
+)
+
+# %% [markdown]
+# <details><summary>What we saw</summary>
+#
+# The lead shrinks and then turns into a loss. In 25 dimensions the real codes fill a tiny fraction of
+# the cube, and uniform points almost never land among them. A crude boundary then separates the two
+# perfectly, the loss is nearly zero, and nothing teaches the critic what lies *inside* the boundary. It
+# is the same failure as with large mutual information: **a ratio can be learnt only where the two sets
+# of samples overlap.**
+#
+# </details>
+#
+# ## Going further: a better opponent
+#
+# If uniform points are too easy to tell from the data, let us use harder ones. The fitted Gaussian
+# copula $c_R$ already knows which thin slab of the cube the codes lie in. With its samples as the
+# reference, the critic learns $s = \log(c / c_R)$, only what the Gaussian copula got wrong. Our model is
+# a **tilted Gaussian** copula:
+#
+# $$\hat c(u) = c_R(u)\, e^{s(u)} .$$
+
+
+# %%
+def fit_tilt(u: Tensor, correlation: Tensor) -> Function:
+    """Return a critic for log(c / c_R), trained on the pseudo-observations `u`."""
+    return fit_copula(
+        u,
+        steps=min(max(len(u) // 5, 50), 2000),
+        decay=min(max(1e7 / len(u) ** 2, 0.1), 1.0),  # fewer rows need a smoother critic
+        draw_reference=lambda batch: gaussian_copula_sample(correlation, len(batch)),
+    )
+
+
+large_correlation = fit_correlation(large_u)
+large_tilt = fit_tilt(large_u, large_correlation)
+opponents = gaussian_copula_sample(large_correlation, 2000)
+ratings["Gaussian copula"] = (large_tilt(large_held_out), large_tilt(opponents))
+use_figures.overlap(ratings)
+
+# %% [markdown]
+# Now the two heaps overlap, and the critic has something to learn from. Sampling is the other
+# difficulty: a thin, slanting slab is just where Gibbs crawled. So we let the Gaussian copula propose
+# the moves as well. From a point with normal scores $z$, and with a **stride** $\beta$ between 0 and 1,
+# propose
+#
+# $$z' = \sqrt{1 - \beta^2}\; z + \beta\, \xi, \qquad \xi \sim \mathcal N(0, R) .$$
+#
+# On its own this move wanders around $\mathcal N(0, R)$, along the slab. To add the tilt, **accept** the
+# new point $u' = \Phi(z')$ with probability $\min\big(1,\, e^{s(u') - s(u)}\big)$, and otherwise stay
+# where you are. This is Metropolis's rule, with the *preconditioned Crank–Nicolson* proposal. It scores
+# two points a step in any dimension, where a Gibbs sweep scores $d \times K$.
+#
+# ### Exercise 6.8: a step along the slab (10 minutes)
+#
+# Every chain gets its own $\xi$, and its own random number for the decision.
+
+
+# %%
+def tilted_copula_step(tilt: Function, u: Tensor, correlation: Tensor, stride: float) -> Tensor:
+    """Move the chains `u`, (n, d), by one step. `tilt` is s, and maps (n, d) to (n,)."""
+    # YOUR CODE: about four lines; `torch.where` chooses between two tensors
+    raise NotImplementedError("tilted_copula_step")
+
+
+# %%
+check(tilted_copula_step)
+
+# %% [markdown]
+# **Predict:** will this beat the Gaussian copula at size 25? Will it get back to 50%?
+
+
+# %%
+def tilted_sample(tilt: Function, correlation: Tensor, n: int, steps: int = 400) -> Tensor:
+    """Return the last points of n chains that start from the Gaussian copula."""
+    points = gaussian_copula_sample(correlation, n)
+    for _ in range(steps):
+        points = tilted_copula_step(tilt, points, correlation, stride=0.3)
+    return points
+
+
+drawn = {
+    "Gaussian copula": opponents,
+    "tilted Gaussian": tilted_sample(large_tilt, large_correlation, 2000),
+}
+large_codes = {name: inverse_marginals(u, large.training) for name, u in drawn.items()}
+large_accuracy = {name: spotted(each, large.held_out) for name, each in large_codes.items()}
+image_figures.gallery(large, large_codes, large_accuracy)
+
+# %%
+gaussian, tilted = large_accuracy.values()
+confirm(0.6 < tilted < gaussian - 0.04, f"the tilt takes {gaussian:.0%} down to {tilted:.0%}.")
+image_figures.accuracy_by_size()
+
+# %% [markdown]
+# <details><summary>What we saw</summary>
+#
+# It beats the Gaussian copula, but it is far from 50%. The stored runs above show the same at the other
+# sizes: a treatment, and no full cure. As the dimension grows, Gaussian samples too become easy to tell
+# from real codes, and the overlap that the critic needs is lost again. The next step would be an
+# opponent that improves as the critic does, which is the idea behind GANs and energy-based models.
+#
+# </details>
+#
+# ## Recap
+#
+# - Measures built on the whole copula, such as $\sigma$ and mutual information, see dependence that a
+#   correlation cannot. Increasing transforms of single variables do not affect them.
+# - A critic learns the log-ratio of the data to *whatever* reference we give it: uniform points for the
+#   copula, mismatched pairs for information, a simpler model for its errors.
+# - It learns that ratio only where the two overlap, so large information and high dimension defeat it.
+# - Gibbs sampling and the inverse marginals turn a copula into new data. Check the burn-in, and judge the
+#   samples with a classifier as well as by eye.
+
+# %%
+progress()
+
+# %% [markdown]
+# ### Question 6.1
+#
+# A paper reports 25 nats of mutual information between images and a network's features, estimated with
+# the Donsker–Varadhan bound from 50,000 pairs. What would you ask the authors?
+
+# %% [markdown]
+# **Your answer:**
+
+# %% [markdown]
+# <details><summary>Model answer</summary>
+#
+# How they estimated the second term. At 25 nats, it is dominated by mismatched pairs that turn up once
+# in $e^{25} \approx 7 \times 10^{10}$ tries, and they have at most $2.5 \times 10^9$. A sample that misses
+# those pairs makes the term too small and the estimate too large, so it is no longer a lower bound. Ask
+# too whether the critic was scored on its training pairs, and what the same code gives on a Gaussian
+# channel that is known to carry 25 nats.
+#
+# </details>
+#
+# ### Question 6.2
+#
+# A "generator" that returns randomly chosen training codes would be spotted 50% of the time. Why? What
+# would you measure to catch it?
+
+# %% [markdown]
+# **Your answer:**
+
+# %% [markdown]
+# <details><summary>Model answer</summary>
+#
+# Training codes and held-out codes come from the same distribution, so no classifier can tell them apart.
+# The test measures realism, and says nothing of novelty. Measure the distance from each sample to its
+# nearest training code, and compare with the same distance for held-out codes. A generator that copies
+# sits much closer.
+#
+# </details>
+#
+# ## Your own data
+#
+# Put an array or a data frame in place of ours, with at least 200 rows of continuous measurements. The
+# cell estimates the information between its first `my_split` columns and the rest, and makes new rows.
+# With few rows, expect the estimate to be low; it can even fall a little below zero.
+
+# %%
+my_data, my_split = torch.cat(datasets.seattle_weather("day", "low", "high")), 1
+
+my_table = as_table(my_data, min_rows=200, min_columns=my_split + 1, dtype=torch.float64)
+my_x, my_y = my_table[:, :my_split], my_table[:, my_split:]
+my_nats = mutual_information(my_x, my_y, steps=min(max(len(my_x) // 15, 40), 400))
+print(f"Mutual information: about {my_nats:.2f} nats. Five new rows:")
+my_rows = inverse_marginals(codine_sample(pseudo_observations(my_table), 5).double(), my_table)
+show_table(list(getattr(my_data, "columns", range(my_table.shape[1]))), my_rows.tolist(), digits=2)
+
+# %% [markdown]
+# ## Challenge
+#
+# Give the critic an opponent that improves. Draw 10,000 samples from the tilted Gaussian at size 25, and
+# train a second critic to tell the real codes from *those*. The sum of the two critics is a new tilt. How
+# low can a few such rounds bring the classifier's accuracy? Use question 6.2 to make sure that you are not
+# just learning the training codes by heart.
+#
+# ## Reading
+#
+# - Letizia, Novello and Tonello, [Copula density neural estimation](https://arxiv.org/abs/2211.15353)
+#   (2022): the channel and the generation experiments.
+# - Schweizer and Wolff, *On nonparametric measures of dependence for random variables* (1981).
+# - McAllester and Stratos, [Formal limitations on the measurement of mutual
+#   information](https://arxiv.org/abs/1811.04251) (2020).
+# - Rhodes, Xu and Gutmann, [Telescoping density-ratio estimation](https://arxiv.org/abs/2006.12204)
+#   (2020): bridging two distributions that do not overlap.
+# - Cotter, Roberts, Stuart and White, [MCMC methods for functions](https://arxiv.org/abs/1202.0709)
+#   (2013): the Crank–Nicolson proposal.
+# - Lopez-Paz and Oquab, [Revisiting classifier two-sample tests](https://arxiv.org/abs/1610.06545) (2017).
