@@ -24,16 +24,18 @@ def autograde_seconds(lesson: str, folder: Path, cores: int, each: int) -> float
     for course in courses:
         _set_up(lesson, course, each)
     started = time.perf_counter()
-    runs = [
-        subprocess.Popen([*NBGRADER, "autograde", "work", "--quiet"], cwd=path) for path in courses
-    ]
+    with (log := folder / "nbgrader.log").open("wb") as errors:
+        command = [*NBGRADER, "autograde", "work", "--quiet"]
+        runs = [subprocess.Popen(command, cwd=course, stderr=errors) for course in courses]
     statuses = [run.wait() for run in runs]
     seconds = time.perf_counter() - started
     for course in courses:
         with Gradebook(f"sqlite:///{course / 'gradebook.db'}", "peer") as gradebook:
             scores = [each.score for each in gradebook.assignment_submissions("work")]
         if any(statuses) or scores != [len(exercises_of(lesson))] * each:
-            raise RuntimeError(f"nbgrader ended with {statuses} and gave {scores}.")
+            raise RuntimeError(
+                f"nbgrader ended with {statuses} and gave {scores}:\n{log.read_bytes()[-2000:]!r}"
+            )
     return seconds
 
 
