@@ -41,9 +41,10 @@ def check_double(answer: Answer) -> None:
 """
 
 
-def test_a_tiny_lesson_is_built_listed_and_graded(tmp_path):
+def test_a_tiny_lesson_is_built_listed_and_graded(tmp_path, monkeypatch):
     need(shutil.which("git"), "git is not installed")
     root = clone(tmp_path / "course", only="00_start")
+    monkeypatch.setenv("PYTHONPATH", str(root))  # stands in for installing the clone
     (root / "solutions/42_doubling.py").write_text(SOLUTION, "utf-8")
     (root / "helpers/doubling").mkdir()
     (root / "helpers/doubling/checks.py").write_text(CHECKS, "utf-8")

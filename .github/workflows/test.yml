@@ -10,7 +10,7 @@ permissions:
 
 jobs:
   everything:
-    runs-on: ubuntu-22.04 # later images keep bubblewrap from making namespaces
+    runs-on: ubuntu-24.04
     timeout-minutes: 90
     steps:
       - uses: actions/checkout@v4
@@ -19,6 +19,8 @@ jobs:
           python-version: "3.11"
           cache: pip
       - uses: mamba-org/setup-micromamba@v2
+      - name: Let bubblewrap make namespaces
+        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: bash .ci/run
         shell: bash -el {0}
 
@@ -26,7 +28,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        os: [ubuntu-22.04, macos-latest, windows-latest]
+        os: [ubuntu-24.04, macos-latest, windows-latest]
     runs-on: ${{ matrix.os }}
     timeout-minutes: 60
     steps:

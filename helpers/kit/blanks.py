@@ -1,6 +1,7 @@
 """The line that stands in a lesson where an answer will go, and how to recognise its error."""
 
 from helpers.kit.catalogue import all_exercises
+from helpers.kit.references import IS_HANDOUT
 
 
 def blank_statement(name: str) -> str:
@@ -15,4 +16,5 @@ def unstarted_exercise(error: BaseException) -> str | None:
 
 def needs_message(name: str) -> str:
     number = all_exercises()[name].number
-    return f"This cell needs exercise {number}, `{name}`. Finish it, or run solution({name})."
+    advice = "Finish it first." if IS_HANDOUT else f"Finish it, or run solution({name})."
+    return f"This cell needs exercise {number}, `{name}`. {advice}"
