@@ -618,7 +618,7 @@ class VelocityField(nn.Module):
         self.second_time = nn.Parameter(torch.randn(width))
         with torch.no_grad():
             for parameter in self.first.parameters():
-                parameter *= max(1, 7 / dimension)  # in few dimensions, steep units find detail
+                parameter.mul_(max(1, 7 / dimension))  # steep units find fine detail in the plane
             for parameter in self.last.parameters():
                 parameter.zero_()  # no current at first, so the model starts as the base
 
@@ -764,20 +764,23 @@ confirm(0 < kl < 0.05 * gaussian_kl, "the flow removes over 95% of the Gaussian'
 # of points forward from $t$ to 1, which gives $q_t$. Each frame needs its own solve, started at its
 # own $t$, because the field changes with time.
 #
-# The solver does not know that training stopped at $t = 0$, so we let it run on to $t = -0.4$.
+# The solver does not know that training stopped at $t = 0$, so we let it run on to $t = -1$. A
+# tolerance of $10^{-4}$ is plenty for a picture.
 
 # %%
-film_times = torch.arange(20, -9, -1) / 20
+film_times = torch.cat([torch.arange(20, 0, -1) / 20, torch.arange(0, -11, -1) / 10])
 view, sheet, pegs = Grid(reach=3.6, side=96), mesh_lines(2.5, 15, 150), Grid(3.3, 15).points
 
+quick = partial(dopri5, tolerance=1e-4)
+
 with torch.no_grad():
-    clouds = flow_sample(field, 40_000, 2, film_times, dopri5)
-    sheets = dopri5(field, sheet.flatten(0, 1), film_times).unflatten(1, sheet.shape[:2])
+    clouds = flow_sample(field, 40_000, 2, film_times, quick)
+    sheets = quick(field, sheet.flatten(0, 1), film_times).unflatten(1, sheet.shape[:2])
     arrows = [-field(t, pegs) for t in film_times]  # we travel against the clock
     densities = [base_log_prob(view.points).exp()]
     for t in film_times[1:]:
         from_t = torch.tensor([t, 1.0])
-        densities.append(flow_log_prob(field.dynamics, view.points, from_t, dopri5).exp())
+        densities.append(flow_log_prob(field.dynamics, view.points, from_t, quick).exp())
 histograms = [view.histogram(cloud) for cloud in clouds]
 
 # %% [markdown]
@@ -805,8 +808,12 @@ confirm(mass_error < 0.01, f"at every t from 1 to 0, the mass is within {mass_er
 confirm(mismatch < 0.035, f"samples and density disagree on at most {mismatch:.1%} of the mass.")
 
 target_density = ORBITAL.density(view.points)
-misses = [view.disagreement(target_density, each, block=4) for each in histograms]
-confirm(stops[misses.index(min(misses))] == 0, "the cloud is closest to the target at t = 0.")
+misses = [view.disagreement(target_density, each, block=2) for each in densities]
+at_zero = misses[stops.index(0.0)]
+confirm(
+    misses[-1] > 2 * at_zero,
+    f"the cloud misses the target by {at_zero:.0%} at t = 0, and by {misses[-1]:.0%} at t = −1.",
+)
 
 # %% [markdown]
 # <details><summary>What we saw</summary>
@@ -815,11 +822,11 @@ confirm(stops[misses.index(min(misses))] == 0, "the cloud is closest to the targ
 # integrates a divergence. Compare the graph paper with the density: the cells that shrink are where
 # the lobes form, and those that swell become the gaps.
 #
-# The target is not a resting place. The cloud passes through it at $t = 0$ at full speed, and then
-# distorts, because the loss said nothing about other times. What we see there is still a true
-# density, since the equations hold for any field, but it is the density of nothing in particular.
-# (If the mass above the panel drifts from 1 there, some has left the picture or slipped between our
-# grid's points.)
+# The target is not a resting place. The current still runs at $t = 0$, so the gaps go on widening
+# and the lobes warp, because the loss said nothing about other times. What we see there is still a
+# true density, since the equations hold for any field, but it is the density of nothing in
+# particular. (If the mass above the panel drifts from 1 there, some has left the picture or slipped
+# between our grid's points.)
 #
 # </details>
 #

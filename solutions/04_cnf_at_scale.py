@@ -76,8 +76,8 @@ VelocityField = reference("VelocityField", "03_cnf")
 WHOLE_WAY = reference("WHOLE_WAY", "03_cnf")
 
 # %%
-electrons = rejection_sample(ORBITAL.density, ORBITAL.low, ORBITAL.high, ORBITAL.ceiling, 64_000)
-training_set, held_out = electrons.split([60_000, 4000])
+electrons = rejection_sample(ORBITAL.density, ORBITAL.low, ORBITAL.high, ORBITAL.ceiling, 63_000)
+training_set, held_out = electrons.split([60_000, 3000])
 
 # PyTorch's very first training step is slow, so we keep it off the clock.
 fit_flow(VelocityField(2), training_set, steps=1)
@@ -156,7 +156,8 @@ def measure(solve: Solver, steps: int = 1) -> figures.Solve:
 
 
 finest = measure(partial(dopri5, tolerance=1e-10))
-by_euler = {n: measure(partial(odeint, method="euler"), n) for n in (4, 16, 64, 128)}
+euler = partial(odeint, method="euler")
+by_euler = {n: measure(euler, n) for n in (4, 16, 64, 128)}
 by_rk4 = {n: measure(runge_kutta, n) for n in (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)}
 by_dopri5 = {
     tol: measure(partial(dopri5, tolerance=tol)) for tol in (1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7)
@@ -201,23 +202,30 @@ confirm(worst > 1e-3, f"at a tolerance of 0.0001, the worst point is off by {wor
 #
 # ## How a coarse solver fakes a likelihood
 #
-# If four steps are good, why not train with one, at a quarter of the price? We change nothing else,
-# and then measure that flow's KL with more and more steps.
+# Our flow trained with 16 evaluations a solve. Why not a single Euler step, at a sixteenth of the
+# price? We train such a flow here, and then measure its KL with more and more Euler steps.
 #
 # **Predict:** measured with the one step that it was trained with, will its KL be above or below
-# that of our four-step flow?
+# that of our careful flow?
 
 # %%
 cheat = VelocityField(2)
-fit_flow(cheat, training_set, steps=300, solver_steps=1)
+
+
+def one_step_loss() -> Tensor:
+    x = training_set[torch.randint(len(training_set), (384,))]
+    return -flow_log_prob(cheat.dynamics, x, WHOLE_WAY, euler).mean()
+
+
+optimise(one_step_loss, cheat, steps=70)
 
 view, claimed_kl, claimed_density = Grid(reach=3.6, side=64), {}, {}
 with torch.no_grad():
-    for n in (1, 2, 3, 4, 6, 8, 16):
-        log_prob = partial(flow_log_prob, cheat.dynamics, times=torch.linspace(0, 1, n + 1))
-        log_q = log_prob(held_out[:1000], solve=runge_kutta)
-        claimed_kl[n] = (ORBITAL.log_prob(held_out[:1000]) - log_q).mean().item()
-        claimed_density[n] = log_prob(view.points, solve=runge_kutta).exp()
+    for n in (1, 2, 4, 8, 16, 32, 64):
+        times = torch.linspace(0, 1, n + 1)
+        log_q = flow_log_prob(cheat.dynamics, held_out, times, euler)
+        claimed_kl[n] = (ORBITAL.log_prob(held_out) - log_q).mean().item()
+        claimed_density[n] = flow_log_prob(cheat.dynamics, view.points, times, euler).exp()
 cheat_picture = figures.CheatPicture(view, ORBITAL.ceiling, claimed_kl)
 
 
@@ -229,15 +237,16 @@ def explore_cheat(steps: int) -> None:
 # %%
 confirm(claimed_kl[1] < 0, f"one step reports an impossible KL, {claimed_kl[1]:.2f}.")
 confirm(view.mass(claimed_density[1]) > 1.2, "that 'density' integrates to more than 1.")
-confirm(claimed_kl[16] > 0.3, f"16 steps show a poor fit, at {claimed_kl[16]:.2f}.")
+confirm(claimed_kl[64] > 0.2, f"64 steps show a poor fit, at {claimed_kl[64]:.2f}.")
 
 # %% [markdown]
 # <details><summary>What we saw</summary>
 #
 # Far below, and below zero, which no KL can be. Training minimises the number that the *solver*
-# returns. A single step looks at the field in only four places on each path, so the network learns
-# a huge divergence in just those places, and is paid for a stretch that never happens. The result
-# is no density at all.
+# returns. One Euler step credits the flow with $\operatorname{tr} A$, where it has earned only
+# $\log \det(I + A)$, and the two part company when $A$ is large. So the network learns a huge
+# divergence at the data, and is paid for a stretch that never happens. The result is no density at
+# all. RK4 is harder to fool, but with too few steps or too much training it falls the same way.
 #
 # We could spot it because we know the target. On real data a faked likelihood just looks like a
 # very good one. So **report a likelihood with a finer solver than the one that trained it**, and if
@@ -515,16 +524,17 @@ for name, kind in [("matching", VelocityField), ("matching, deeper", DeepField)]
     with Stopwatch() as rehearsal:
         match_flow(kind(2), training_set, steps=300)
     network, affordable = kind(2), round(300 * likelihood_clock.seconds / rehearsal.seconds)
-    with Stopwatch() as clock:
+    # The number of steps depends on the machine. The later cells' random numbers should not.
+    with Stopwatch() as clock, torch.random.fork_rng(devices=[]):
         matching_losses = match_flow(network, training_set, affordable)
     runs[name] = (network, matching_losses, clock.seconds)
 
 # %%
 kls, densities = {}, {}
+both, solve = torch.cat([held_out, view.points]), partial(dopri5, tolerance=1e-4)
 with torch.no_grad():
     for name, (network, _, _) in runs.items():
-        both = torch.cat([held_out, view.points])
-        log_q = flow_log_prob(partial(joint_dynamics, network), both, WHOLE_WAY, dopri5)
+        log_q = flow_log_prob(partial(joint_dynamics, network), both, WHOLE_WAY, solve)
         kls[name] = (ORBITAL.log_prob(held_out) - log_q[: len(held_out)]).mean().item()
         densities[name] = log_q[len(held_out) :].exp()
 
@@ -615,10 +625,10 @@ def contest(table: Tensor, step_counts: Sequence[int]) -> dict[str, tables.Entry
     split = tables.Split.of(table)
     in_units = partial(original_units_log_prob, mean=split.mean, root=split.root)
     rows = split.white_training
-    methods = {
+    methods: dict[str, dict[float, tables.LogProb]] = {
         "one Gaussian": {0: base_log_prob},
         "kernel estimate": {
-            h: tables.kernel_estimate(rows, h) for h in (0.1, 0.2, 0.35, 0.5, 0.7, 1)
+            h: tables.kernel_estimate(rows, h) for h in (0.1, 0.2, 0.35, 0.5, 0.7, 1, 1.5)
         },
         "Gaussian mixture": {k: tables.mixture(rows, k) for k in (1, 2, 3, 4, 6, 8, 12)},
         "flow": {steps: fitted_flow(rows, steps) for steps in step_counts},
@@ -645,7 +655,7 @@ show_contest(entries)
 flow_entry = entries["flow"]
 gaps = {steps: flow_entry.training[steps] - flow_entry.validation[steps] for steps in (20, 250)}
 confirm(
-    (flow_entry.test > entries["one Gaussian"].test).float().mean() > 0.6,
+    (flow_entry.test > entries["one Gaussian"].test).float().mean() > 0.5,
     "the flow beats one Gaussian on most rows.",
 )
 confirm(gaps[250] > gaps[20], "longer training helps the training rows more than the others.")

@@ -1,5 +1,6 @@
 """Pieces that the flow figures share."""
 
+import numpy as np
 import torch
 from matplotlib.axes import Axes
 from matplotlib.image import AxesImage
@@ -14,9 +15,9 @@ def square_axes(axes: Axes, reach: float, title: str = "", symbol: str = "x") ->
     axes.set(xlabel=f"${symbol}_1$", ylabel=f"${symbol}_2$")
 
 
-def as_image(grid: Grid, values: Tensor) -> Tensor:
+def as_image(grid: Grid, values: Tensor) -> np.ndarray:
     """Arrange values at the grid's points in rows of equal height, the lowest first."""
-    return values.detach().view(grid.side, grid.side).T
+    return values.detach().view(grid.side, grid.side).T.numpy()
 
 
 class DensityImage:
@@ -25,7 +26,7 @@ class DensityImage:
     def __init__(self, axes: Axes, grid: Grid, peak: float, density: Tensor | None = None) -> None:
         self.grid = grid
         self.image: AxesImage = axes.imshow(
-            torch.zeros(grid.side, grid.side),
+            np.zeros((grid.side, grid.side)),
             extent=(-grid.reach, grid.reach, -grid.reach, grid.reach),
             origin="lower",
             vmin=0,
@@ -37,7 +38,7 @@ class DensityImage:
             self.show(density)
 
     def show(self, density: Tensor) -> None:
-        self.image.set_data(as_image(self.grid, density.sqrt()).numpy())
+        self.image.set_data(as_image(self.grid, density.sqrt()))
 
 
 def dots(axes: Axes, colour: str, label: str | None = None, size: float = 2.0) -> Line2D:

@@ -101,7 +101,7 @@ class CheatPicture(Picture):
         right.plot(list(kl), list(kl.values()), ".-", color=MODEL, label="reported KL")
         low = min(*kl.values(), 0) - 1
         right.axhspan(low, 0, color=TROUBLE, alpha=0.12, linewidth=0, label="impossible")
-        _log_ticks(right, list(kl), "RK4 steps used to measure")
+        _log_ticks(right, list(kl), "Euler steps used to measure")
         right.set(ylabel="KL (nats)", ylim=(low, None))
         self.mark = self.moving(dots(right, MODEL, size=10))
         self.mass, self.numbers = map(self.readout, self.axes)
@@ -110,7 +110,7 @@ class CheatPicture(Picture):
     def show(self, steps: int, density: Tensor) -> None:
         self.density.show(density.clamp(max=1e6))
         self.mark.set_data([steps], [self.kl[steps]])
-        self.mass.set_text(f"mass {self.grid.mass(density):,.2f}")
+        self.mass.set_text(f"mass {self.grid.mass(density):.4g}")
         self.numbers.set_text(f"KL {self.kl[steps]:.2f}")
 
 
