@@ -1,6 +1,7 @@
 """One seeded run of each copula experiment, with the lessons' own definitions."""
 
 import time
+from collections.abc import Callable
 from functools import cache
 
 import pyvinecopulib
@@ -13,7 +14,11 @@ from helpers import reference
 from helpers.copulas import datasets, targets
 from helpers.copulas.comparison import generate_by_every_method, spotted
 
-SETTINGS = {"Gaussian": targets.gaussian, "toy": targets.toy, "mixture": targets.mixture}
+SETTINGS: dict[str, Callable[[], targets.Setting]] = {
+    "Gaussian": targets.gaussian,
+    "toy": targets.toy,
+    "mixture": targets.mixture,
+}
 DIVERGENCES = ("GAN", "KL", "Hellinger")
 SHORT_RUNS = (100, 150, 200, 300, 450, 700, 1000)  # steps, tried in turn in the race
 

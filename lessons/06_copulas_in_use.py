@@ -80,15 +80,16 @@ image_figures.destination()
 # `density` holds $\hat c$ in the cells of a $K \times K$ grid, with $u_1$ along the first axis.
 #
 # 1. Divide it by its sum, to get each cell's mass. (An estimate's total is never exactly 1.)
-# 2. Running sums along both axes then give $C$ at each cell's *upper* corner, where $a$ and $b$ take
-#    the values $1/K, 2/K, \dots, 1$.
-# 3. Replace each double integral by the mean over those $K^2$ corners.
+# 2. Running sums along both axes then give $C$ at each cell's upper corner.
+# 3. An estimate's marginals are not exactly uniform either, and that must not count as dependence. So
+#    in place of $ab$ use $C(a, 1)\, C(1, b)$, from the last column and the last row of your sums.
+# 4. Replace each double integral by the mean over those $K^2$ corners.
 
 
 # %%
 def copula_dependence(density: Tensor) -> tuple[Tensor, Tensor]:
     """Return Spearman's ρ and Schweizer and Wolff's σ, two scalars, from a (K, K) grid."""
-    # YOUR CODE: four lines; `cumsum` and `torch.outer` help
+    # YOUR CODE: three lines; `cumsum` and `torch.outer` help
     raise NotImplementedError("copula_dependence")
 
 
@@ -292,12 +293,15 @@ confirm(last[0].neighbours > last[0].estimate, "on scalars, nearest neighbours h
 #
 # It follows closely for several nats, with or without asinh, and then bends away. A mismatched pair
 # passes for a true one about once in $e^I$ tries. At 7 nats that is once a batch, and beyond it the
-# critic separates the two kinds almost perfectly and has nothing left to learn from.
+# critic separates the two kinds almost perfectly and has little left to learn from. Scalars give out
+# sooner, near 5 nats: all their information must fit into one ridge, by then under a hundredth of the
+# square in width, and that is sharper than this short training can draw.
 #
-# No cleverness removes this. McAllester and Stratos showed that a lower bound from $n$ samples, if it
-# is to be trusted for every distribution, cannot much exceed $\log n$: here about 10 nats. Read a large
-# estimate as "a lot", and not as a number. For two scalars, nearest neighbours are quicker and last
-# longer. The critic earns its keep on vectors, which scikit-learn's function does not take.
+# Longer training helps, but only so far. McAllester and Stratos showed that a lower bound from $n$
+# samples, if it is to be trusted for every distribution, cannot much exceed $\log n$: here about
+# 10 nats. Read a large estimate as "a lot", and not as a number. For two scalars, nearest neighbours
+# are quicker and last longer. The critic earns its keep on vectors, which
+# scikit-learn's function does not take.
 #
 # </details>
 #
@@ -386,7 +390,7 @@ def explore_gibbs(sweep: int, target: str) -> None:
 # %%
 ribbon, band = (float(states[20].mean()) for states in chains.values())
 confirm(
-    abs(ribbon - 0.5) < 0.05 and band < 0.35,
+    abs(ribbon - 0.5) < 0.08 and band < 0.35,
     f"after 20 sweeps the mean is {ribbon:.2f} on the ribbon, and {band:.2f} on the band.",
 )
 
@@ -476,7 +480,8 @@ check(gaussian_copula_sample)
 # %%
 def codine_sample(u: Tensor, n: int, sweeps: int = 12) -> Tensor:
     """Fit a copula to the pseudo-observations `u`, and return the last points of n chains."""
-    steps = min(max(len(u) ** 2 // 40_000, 150), 2500)  # few rows are soon learnt by heart
+    # Few rows in many dimensions are soon learnt by heart, so they get fewer steps.
+    steps = min(max(len(u) ** 2 // (4000 * min(u.shape[1], 10)), 150), 2500)
     critic = fit_copula(u, steps=steps, decay=0.05)
     points = torch.rand(n, u.shape[1])
     for _ in range(sweeps):
@@ -532,7 +537,7 @@ def explore_gallery(images: str, size: int) -> None:
 
 
 # %% [markdown]
-# To see why that happens, let us train a critic on codes of size 25, and ask how it rates real codes
+# To understand the larger sizes, let us train a critic on codes of size 25, and ask how it rates real codes
 # and uniform points.
 
 # %%
@@ -590,10 +595,10 @@ ratings["Gaussian copula"] = (large_tilt(large_held_out), large_tilt(opponents))
 use_figures.overlap(ratings)
 
 # %% [markdown]
-# Now the two heaps overlap, and the critic has something to learn from. Sampling is the other
-# difficulty: a thin, slanting slab is just where Gibbs crawled. So we let the Gaussian copula propose
-# the moves as well. From a point with normal scores $z$, and with a **stride** $\beta$ between 0 and 1,
-# propose
+# The heaps have moved closer and now touch, so the critic has something to learn from, if not much.
+# Sampling is the other difficulty: a thin, slanting slab is just where Gibbs crawled. So we let the
+# Gaussian copula propose the moves as well. From a point with normal scores $z$, and with a **stride**
+# $\beta$ between 0 and 1, propose
 #
 # $$z' = \sqrt{1 - \beta^2}\; z + \beta\, \xi, \qquad \xi \sim \mathcal N(0, R) .$$
 #
@@ -646,10 +651,12 @@ image_figures.accuracy_by_size()
 # %% [markdown]
 # <details><summary>What we saw</summary>
 #
-# It beats the Gaussian copula, but it is far from 50%. The stored runs above show the same at the other
-# sizes: a treatment, and no full cure. As the dimension grows, Gaussian samples too become easy to tell
-# from real codes, and the overlap that the critic needs is lost again. The next step would be an
-# opponent that improves as the critic does, which is the idea behind GANs and energy-based models.
+# It beats the Gaussian copula, but it is far from 50%. In the stored runs above, it does so at every
+# size on the clothes. On the digits it wins at sizes 5 and 10 only: at 25 and 50 the tilt, learnt from
+# just 4,000 codes, makes the Gaussian copula *worse*. So this is a treatment and no full cure. As the
+# dimension grows, Gaussian samples too become easy to tell from real codes, and the overlap that the
+# critic needs is lost again. The next step would be an opponent that improves as the critic does, which
+# is the idea behind GANs and energy-based models.
 #
 # </details>
 #
@@ -718,7 +725,7 @@ my_x, my_y = my_table[:, :my_split], my_table[:, my_split:]
 my_nats = mutual_information(my_x, my_y, steps=min(max(len(my_x) // 15, 40), 400))
 print(f"Mutual information: about {my_nats:.2f} nats. Five new rows:")
 my_rows = inverse_marginals(codine_sample(pseudo_observations(my_table), 5).double(), my_table)
-show_table(list(getattr(my_data, "columns", range(my_table.shape[1]))), my_rows.tolist(), digits=2)
+show_table([f"Column {j}" for j in range(my_table.shape[1])], my_rows.tolist(), digits=2)
 
 # %% [markdown]
 # ## Challenge

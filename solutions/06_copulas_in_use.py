@@ -749,7 +749,7 @@ my_x, my_y = my_table[:, :my_split], my_table[:, my_split:]
 my_nats = mutual_information(my_x, my_y, steps=min(max(len(my_x) // 15, 40), 400))
 print(f"Mutual information: about {my_nats:.2f} nats. Five new rows:")
 my_rows = inverse_marginals(codine_sample(pseudo_observations(my_table), 5).double(), my_table)
-show_table(list(getattr(my_data, "columns", range(my_table.shape[1]))), my_rows.tolist(), digits=2)
+show_table([f"Column {j}" for j in range(my_table.shape[1])], my_rows.tolist(), digits=2)
 
 # %% [markdown]
 # ## Challenge

@@ -109,7 +109,7 @@ def check_information_bound(answer: Answer) -> None:
         s_true = torch.tensor([1.0, 2.0, 6.0], dtype=dtype)
         s_mismatched = torch.tensor([0.5, 1, 1.5, 3, 4], dtype=dtype).log()
         want = s_true.new_tensor(3 - math.log(2))
-        mistakes = {
+        mistakes: dict[str, Tensor | float] = {
             "That is the first term alone. Subtract the log of the mean of exp(s).": 3.0,
             "Your second term is the log of a sum. Make it the log of a mean.": want - math.log(5),
             "Your second term is the mean of s, not the log of the mean of exp(s).": (

@@ -155,7 +155,7 @@ def overlap(ratings: Mapping[str, tuple[Tensor, Tensor]]) -> Picture:
             (others, BASELINE, "reference points"),
             (real, TRUTH, "real codes"),
         ]:
-            axes.hist(s.numpy(), 60, (low, high), color=colour, alpha=0.7, label=label)
+            axes.hist(s.numpy(), 60, range=(low, high), color=colour, alpha=0.7, label=label)
         axes.set(xlabel="the critic's output s", ylabel="points", title=f"reference: {name}")
     picture.legend()
     return picture
