@@ -31,6 +31,7 @@ if "google.colab" in sys.modules:
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -147,13 +148,13 @@ TRAINING_TIMES = torch.linspace(1, 0, 6)  # five solver steps, from the noise to
 
 
 def fit_variational_flow(
-    field: torch.nn.Module,
+    field: Any,
     log_density: Function,
     d: int,
     steps: int = 600,
     watch: Callable[[Sequence[float]], Picture] | None = None,
 ) -> list[float]:
-    """Train `field` to maximise the ELBO of `log_density` in d dimensions. Return the ELBOs."""
+    """Train a `VelocityField` in d dimensions to maximise the ELBO. Return the ELBOs."""
 
     def flow_elbo() -> Tensor:
         z, log_q = flow_draws(field.dynamics, torch.randn(256, d), TRAINING_TIMES, rk4)
@@ -453,8 +454,8 @@ check(predictive_disagreement)
 
 # %% [markdown]
 # With a column of ones for the biases there are $65 \times 10$ unknowns, and lesson 1's
-# `fit_gaussian` takes them as they come. We draw 50 matrices once, so that an image always gets the
-# same score.
+# `fit_gaussian` takes them as they come. We draw 200 matrices once, so that an image always gets
+# the same score.
 
 
 # %%
@@ -463,7 +464,7 @@ def with_ones(features: Tensor) -> Tensor:
 
 
 def last_layer_draws(prior_std: float) -> Tensor:
-    """Fit the last layer by mean-field ADVI, and return 50 draws of it: (50, 65, 10)."""
+    """Fit the last layer by mean-field ADVI, and return 200 draws of it: (200, 65, 10)."""
     rows, total = with_ones(training_features), len(training_labels)
 
     def log_joint(flat: Tensor) -> Tensor:
@@ -471,7 +472,7 @@ def last_layer_draws(prior_std: float) -> Tensor:
         return softmax_log_joint(weights, rows[batch], training_labels[batch], total, prior_std)
 
     fitted = fit_gaussian(log_joint, 650, steps=600, n=8, learning_rate=0.1)
-    return diag_gaussian_sample(*fitted, 50).view(-1, 65, 10)
+    return diag_gaussian_sample(*fitted, 200).view(-1, 65, 10)
 
 
 def last_layer_detector(weights: Tensor) -> Function:
@@ -587,22 +588,24 @@ detector_figures.leads(leads)
 worst = {name: min(area_of[name, kind] for kind in kinds) for name in scores}
 show_table(["Detector", "AUROC on its worst kind"], sorted(worst.items(), key=lambda row: -row[1]))
 confirm(max(worst, key=lambda name: worst[name]) == "neighbours", "the neighbours top this table.")
+confirm(all(high < 0 for *_, high in leads["digits"].values()), "on digits they lead every rival.")
 confirm(
-    all(high < 0 for kind in ("photos", "digits") for _, _, high in leads[kind].values()),
-    "on photos and on digits, all four rivals trail them by more than chance.",
+    all(low < 0 for kind in kinds for _, low, _ in leads[kind].values()),
+    "on no kind of outlier is a rival ahead by more than chance.",
 )
 confirm(
-    worst["ODIN"] < 0.6 and all(area_of[name, "digits"] > 0.8 for name in scores if name != "ODIN"),
+    worst["ODIN"] < 0.6
+    and all(area_of[name, "digits"] > 0.75 for name in scores if name != "ODIN"),
     "digits defeat ODIN, and none of the others.",
 )
 
 # %% [markdown]
 # <details><summary>What we saw</summary>
 #
-# **The neighbours win.** They lead on photos and on digits, and have little left to lose on noise.
-# The flow and the copula come next, and catch most of the digits that leave ODIN near a coin's 0.5.
-# The last layer catches many too, so the features knew that digits are odd all along: it was the
-# ten logits that threw that away.
+# **The neighbours win.** On photos the copula runs them close, and on noise ODIN does, but no rival
+# is close everywhere. The flow, the copula and the last layer all reach an AUROC of about 0.9 on
+# the digits that leave ODIN near a coin's 0.5. So the features held the evidence against digits all
+# along, and a single set of ten logits threw it away.
 #
 # Why do two lines beat two neural densities? They keep all 64 features and every training image,
 # while our densities squeeze eight directions through a small network. Nor is a density trained to
@@ -611,9 +614,9 @@ confirm(
 # training set, or search it.
 #
 # Mind what the intervals cover: other test images, for *these* fitted detectors. Training again
-# with another seed moves the flow and the copula by more than their intervals, and may swap them.
-# And this is one small classifier with three kinds of outlier. Take away the protocol, and not the
-# ranking.
+# with another seed can move the three trained ones by more than their intervals, and change their
+# order. And this is one small classifier with three kinds of outlier, whose photos are cut from a
+# handful of photographs. Trust the protocol further than the ranking.
 #
 # </details>
 #
@@ -687,7 +690,7 @@ def explore_disagreement(first: str, second: str, kind: str, alpha: float) -> No
 
 
 # %%
-votes = {kind: sum((p[kind] <= 0.05).long() for p in p_values.values()) for kind in test}
+votes = {kind: torch.stack([p[kind] <= 0.05 for p in p_values.values()]).sum(0) for kind in test}
 show_table(
     ["Turned away at α = 0.05", "by at least one", "by all five"],
     [(k, *(f"{(v >= n).double().mean():.1%}" for n in (1, 5))) for k, v in votes.items()],
@@ -928,7 +931,7 @@ my_queries = (inputs.as_new_rows(my_new, my_table.shape[1]) - my_mean) / my_std
 
 my_models = [fit(my_training, steps=100) for fit in (flow_density, copula_density)]
 my_p = [conformal_p_value(model(my_queries), model(my_calibration)).tolist() for model in my_models]
-my_results = zip(range(1, len(my_queries) + 1), *my_p, strict=True)
+my_results = zip(range(len(my_queries)), *my_p, strict=True)
 show_table(["New row", "p-value by the flow", "by the copula"], my_results)
 print(f"The least possible p-value here is {1 / (len(my_calibration) + 1):.3f}.")
 

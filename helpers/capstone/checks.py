@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.distributions import Categorical, Normal, kl_divergence
 
-from helpers.cnf.known_flows import DTYPES
+from helpers.cnf.known_flows import DTYPES, solve_closely
 from helpers.kit.answer import Answer
 from helpers.kit.expect import (
     expect,
@@ -17,16 +17,6 @@ from helpers.kit.expect import (
     gradient_of,
 )
 from helpers.kit.registry import exercise
-
-
-def _solve_steady(field: object, state: object, times: object) -> Tensor:
-    """Solve exactly a field that is the same at every time and place."""
-    expect(
-        callable(field) and isinstance(state, Tensor) and isinstance(times, Tensor),
-        "Call the solver as `solve(dynamics, first_state, times)`, with one tensor as the state.",
-    )
-    assert callable(field) and isinstance(state, Tensor) and isinstance(times, Tensor)
-    return state + (times - times[0]).view(-1, 1, 1) * field(times[0], state)
 
 
 @exercise(
@@ -40,6 +30,7 @@ def check_flow_draws(answer: Answer) -> None:
 
 
 def _check_steady_flow(answer: Answer, d: int, times: Tensor) -> None:
+    """Use rates that are the same everywhere, so that the state moves in a straight line."""
     noise = torch.randn(6, d, dtype=times.dtype)
     rates = (1 + torch.rand(d + 1, dtype=times.dtype)).requires_grad_()
 
@@ -51,7 +42,7 @@ def _check_steady_flow(answer: Answer, d: int, times: Tensor) -> None:
         )
         return rates.expand_as(state)
 
-    z, log_q = expect_parts(answer(dynamics, noise, times, _solve_steady), "z", "log_q")
+    z, log_q = expect_parts(answer(dynamics, noise, times, solve_closely), "z", "log_q")
     duration = times[-1] - times[0]
     shift, change = duration * rates[:-1], duration * rates[-1]
     at_noise, at_z = (Normal(0.0, 1.0).log_prob(each).sum(1) for each in (noise, noise + shift))

@@ -11,7 +11,7 @@ from helpers.kit.style import BASELINE, INK, MODEL, TROUBLE, TRUTH
 from helpers.odin import fashion
 from helpers.odin.mosaic import mosaic
 
-WORST_SHOWN = -0.2  # a lead below this is written out, so that the close ones can be seen
+WORST_SHOWN = -0.15  # a lead below this is written out, so that the close ones can be seen
 
 
 def codes(sets: Mapping[str, Tensor]) -> Picture:
@@ -56,7 +56,7 @@ def leads(by_kind: Mapping[str, Mapping[str, tuple[float, float, float]]]) -> Pi
                 axes.plot(lead, row, "o", color=MODEL, markersize=5, label="lead")
         axes.set_yticks(range(len(rows)), list(rows))
         axes.set(title=kind, xlabel="lead in AUROC", ylim=(len(rows) - 0.5, -0.5))
-    picture.axes[0].set_xlim(left=WORST_SHOWN)
+    picture.axes[0].set_xlim(WORST_SHOWN, max(0.03, picture.axes[0].get_xlim()[1]))
     picture.legend()
     return picture
 
