@@ -79,9 +79,13 @@ class GalleryPicture(Picture):
         )
         left, right = self.axes
         image = left.imshow(
-            torch.zeros(28 * rows, 28 * SHOWN_CODES, 4, dtype=torch.uint8),
+            torch.zeros(28 * rows, 28 * SHOWN_CODES),
+            cmap="gray_r",
+            vmin=0,
+            vmax=1,
             extent=(0, SHOWN_CODES, rows - 0.5, -0.5),
             interpolation="nearest",
+            interpolation_stage="data",  # resampling one channel is quicker than four
             aspect="auto",
         )
         self.image = self.moving(image)
@@ -97,10 +101,7 @@ class GalleryPicture(Picture):
         self, model: Autoencoder, codes: Mapping[str, Tensor], accuracy: Mapping[str, float]
     ) -> None:
         rows = [model.held_out, *(codes[name] for name in self.methods)]
-        grey = 255 * (1 - torch.cat([_strip(model, each) for each in rows]))
-        # Ready-made colours spare Matplotlib its slow colour mapping.
-        colours = torch.stack([grey, grey, grey, torch.full_like(grey, 255)], dim=2)
-        self.image.set_data(colours.to(torch.uint8))
+        self.image.set_data(torch.cat([_strip(model, each) for each in rows]))
         for bar, name in zip(self.bars, self.methods, strict=True):
             bar.set_width(100 * accuracy[name] - 50)
 
