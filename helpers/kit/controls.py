@@ -25,7 +25,7 @@ def log_slider(label: str, low: float, high: float, value: float) -> Control:
     """Return a slider on which equal distances are equal ratios."""
     start, end = math.log10(low), math.log10(high)
     return widgets.FloatLogSlider(
-        value, min=start, max=end, step=(end - start) / 60, readout_format=".3~r", **_look(label)
+        value, min=start, max=end, step=(end - start) / 60, readout_format=".3r", **_look(label)
     )
 
 
