@@ -139,9 +139,10 @@ confirm(
 # where $u$ and $v$ are the percentiles of $x$ and $y$. The marginals have dropped out altogether.
 #
 # Our test bench is the **Gaussian channel**, $y = x + \sigma n$, in which $x$ and the noise $n$ are
-# standard normal in $d$ dimensions and $\sigma^2 = 10^{-\mathrm{SNR}/10}$. Shannon's formula gives the
-# truth: $I = \frac d2 \log(1 + \sigma^{-2})$. To make it harder, the CODINE paper also passes the data
-# through $\operatorname{asinh}$, which squashes large values. That can be undone, so it loses no
+# standard normal in $d$ dimensions and $\sigma^2 = 10^{-\mathrm{SNR}/10}$. (This $\sigma$ is
+# lesson 5's noise level, not Schweizer and Wolff's measure.) Shannon's formula gives the truth:
+# $I = \frac d2 \log(1 + \sigma^{-2})$. To make it harder, the CODINE paper also passes the data
+# through $\mathrm{asinh}$, which squashes large values. That can be undone, so it loses no
 # information, but the result is no longer Gaussian.
 #
 # **Predict:** for Gaussian data, $I = -\frac12 \log(1 - r^2)$ with $r$ Pearson's correlation. What will
@@ -267,7 +268,8 @@ def mutual_information(x: Tensor, y: Tensor, steps: int = 400) -> float:
 # it. For scalars we also run scikit-learn's estimator, which uses distances to nearest neighbours. This
 # cell trains 20 critics, and is the slowest in the lesson.
 #
-# **Predict:** the truth grows without limit as the noise vanishes. Will the estimate follow?
+# **Predict:** the truth grows without limit as the noise vanishes. Up to how many nats will the
+# estimate follow it: 2, 5, 20? Will it get further on scalars, or on vectors?
 
 # %%
 runs = []
@@ -521,7 +523,7 @@ confirm(
 # and 50, and stored the accuracies and a few codes, which are decoded as you drag. The digits have 4,000
 # training codes and the clothes 10,000.
 #
-# **Predict:** will CODINE keep its lead over the Gaussian copula as the codes grow?
+# **Predict:** up to which size will CODINE keep its lead over the Gaussian copula?
 
 # %%
 gallery_picture = image_figures.GalleryPicture(list(codes))
@@ -559,11 +561,11 @@ confirm(
 # %% [markdown]
 # <details><summary>What we saw</summary>
 #
-# The lead shrinks and then turns into a loss. In 25 dimensions the real codes fill a tiny fraction of
-# the cube, and uniform points almost never land among them. A crude boundary then separates the two
-# perfectly, the loss is nearly zero, and nothing teaches the critic what lies *inside* the boundary. It
-# is the same failure as with large mutual information: **a ratio can be learnt only where the two sets
-# of samples overlap.**
+# Up to size 10. At 25 it loses, and at 50 it is about as easy to spot as independent codes. In 25
+# dimensions the real codes fill a tiny fraction of the cube, and uniform points almost never land
+# among them. A crude boundary then separates the two perfectly, the loss is nearly zero, and nothing
+# teaches the critic what lies *inside* the boundary. It is the same failure as with large mutual
+# information: **a ratio can be learnt only where the two sets of samples overlap.**
 #
 # </details>
 #
@@ -609,7 +611,8 @@ use_figures.overlap(ratings)
 #
 # ### Exercise 6.8: a step along the slab (10 minutes)
 #
-# Every chain gets its own $\xi$, and its own random number for the decision.
+# Every chain gets its own $\xi$, and its own random number for the decision. As in exercise 6.7, work
+# in the floating-point type of $R$.
 
 
 # %%
@@ -623,7 +626,8 @@ def tilted_copula_step(tilt: Function, u: Tensor, correlation: Tensor, stride: f
 check(tilted_copula_step)
 
 # %% [markdown]
-# **Predict:** will this beat the Gaussian copula at size 25? Will it get back to 50%?
+# **Predict:** at size 25 the Gaussian copula is spotted nearly 90% of the time. How much of the way
+# back to 50% will the tilt take us?
 
 
 # %%
@@ -651,7 +655,7 @@ image_figures.accuracy_by_size()
 # %% [markdown]
 # <details><summary>What we saw</summary>
 #
-# It beats the Gaussian copula, but it is far from 50%. In the stored runs above, it does so at every
+# About a quarter of the way. In the stored runs above, the tilt beats the Gaussian copula at every
 # size on the clothes. On the digits it wins at sizes 5 and 10 only: at 25 and 50 the tilt, learnt from
 # just 4,000 codes, makes the Gaussian copula *worse*. So this is a treatment and no full cure. As the
 # dimension grows, Gaussian samples too become easy to tell from real codes, and the overlap that the

@@ -2,10 +2,10 @@
 # # 5. Copulas: dependence on its own
 #
 # **What is left of a joint distribution when we take away everything that its variables do
-# separately?** Rainfall is skewed, wind speed is not, and neither fact says whether storms bring
-# both at once. That last piece is called the **copula**. In this lesson we isolate it, and then
-# train a small network to estimate its density from samples alone. The method is CODINE, by
-# Letizia, Novello and Tonello.
+# separately?** We may know how often it pours and how often it blows, and still not whether storms
+# bring both at once. That last piece is called the **copula**. In this lesson we isolate it, and then
+# train a small network to estimate its density from samples alone. The method is CODINE, by Letizia,
+# Novello and Tonello.
 #
 # You will:
 #
@@ -94,8 +94,8 @@ sklar_figures.destination(toy)
 # between any two columns that have them. If $a$ values in the column are smaller than $x_{ij}$, and
 # $b$ are smaller or equal, the average rank is $(a + 1 + b) / 2$.
 #
-# We will rank 20,000 rows, so sort them instead of comparing every pair. The result is floating
-# point even if `x` holds integers.
+# We will rank 300,000 rows, so sort them instead of comparing every pair. Give the result the type
+# `dtype`, which is floating point even if `x` holds integers.
 
 
 # %%
@@ -287,8 +287,9 @@ def lower_tail_share(u: Tensor, q: float) -> Tensor:
 check(lower_tail_share)
 
 # %% [markdown]
-# Here are three well-known copulas, tuned so that their normal scores have nearly the same
-# correlation. A fitted Gaussian copula could not tell them apart.
+# Here are three well-known families of copulas: the Gaussian, Student's t and Clayton's. We have tuned
+# them so that their normal scores have nearly the same correlation. A fitted Gaussian copula could not
+# tell them apart.
 #
 # **Predict:** on the one day in a thousand when $x_1$ is at its worst, will they differ by a few per
 # cent, or by a factor of several?
@@ -334,7 +335,7 @@ confirm(
 # large everywhere. We need an objective that keeps it honest without doing an integral.
 #
 # The way in is to ask how far $c$ is from the uniform density $\pi(u) = 1$. Any convex function $f$
-# gives such a measure, called an **f-divergence**:
+# with $f(1) = 0$ gives such a measure, called an **f-divergence**:
 #
 # $$D_f = \mathbb{E}_{\pi}\big[f(c(u))\big] .$$
 #
@@ -349,8 +350,9 @@ confirm(
 #
 # $$f(c) \;\ge\; T c - f^*(T), \qquad \text{with equality when } T = f'(c) .$$
 #
-# Given a slope, where does its line touch the curve? At the $T$ that makes the right side largest,
-# its derivative $c - (f^*)'(T)$ is zero. So the point of contact is $c = (f^*)'(T)$.
+# Given a slope $T$, at which $c$ does its line touch the curve? At that $c$ no other line is higher, so
+# the right side's derivative in $T$, which is $c - (f^*)'(T)$, is zero. The point of contact is
+# therefore $c = (f^*)'(T)$.
 #
 # ### The bound
 #
@@ -367,13 +369,16 @@ confirm(
 # $$\hat c(u) = (f^*)'\big(T(u)\big) .$$
 #
 # CODINE offers three choices of $f$. Two of them allow only some slopes, so we let the network output
-# any real number $s$, and use the slope of $f$ at $e^s$. Here $\operatorname{softplus}(s) = \log(1 + e^s)$.
+# any real number $s$, and use the slope of $f$ at $e^s$. Here $\mathrm{softplus}(s) = \log(1 + e^s)$.
 #
 # | | $f(c)$ | $f^*(T)$ | $T = f'(e^s)$ |
 # |:--|:--|:--|:--|
 # | KL | $c \log c$ | $e^{T-1}$ | $s + 1$ |
-# | GAN | $c \log c - (c+1) \log(c+1)$ | $-\log(1 - e^T)$ | $-\operatorname{softplus}(-s)$ |
+# | GAN | $c \log c - (c+1) \log(c+1)$ | $-\log(1 - e^T)$ | $-\mathrm{softplus}(-s)$ |
 # | Hellinger | $(\sqrt c - 1)^2$ | $T / (1 - T)$ | $1 - e^{-s/2}$ |
+#
+# The GAN's $f(1)$ is $-2 \log 2$ and not 0. That shifts $D_f$ and $J_f$ alike, and leaves the best critic
+# as it is.
 
 # %%
 Function = Callable[[Tensor], Tensor]
@@ -400,8 +405,8 @@ DIVERGENCES = {
 # %% [markdown]
 # ### Exercise 5.5: read the density back (4 minutes)
 #
-# Return $(f^*)'(T)$ for any conjugate, by letting autograd differentiate it as in lesson 0. `t`
-# arrives as a plain tensor and must stay one.
+# Return $(f^*)'(T)$ for any conjugate, by letting autograd differentiate it as in lesson 0. The
+# caller's `t` does not record gradients, and must not start to.
 
 
 # %%
@@ -462,7 +467,7 @@ confirm(
 # | | on the data | on uniform points |
 # |:--|:--|:--|
 # | KL | $\mathbb{E}_c[-s]$ | $+\; \mathbb{E}_\pi[e^s]$ |
-# | GAN | $\mathbb{E}_c[\operatorname{softplus}(-s)]$ | $+\; \mathbb{E}_\pi[\operatorname{softplus}(s)]$ |
+# | GAN | $\mathbb{E}_c[\mathrm{softplus}(-s)]$ | $+\; \mathbb{E}_\pi[\mathrm{softplus}(s)]$ |
 # | Hellinger | $\mathbb{E}_c[e^{-s/2}]$ | $+\; \mathbb{E}_\pi[e^{s/2}]$ |
 #
 # Each pulls $s$ up where there is data and pushes it down everywhere. The KL loss is maximum
@@ -623,7 +628,7 @@ confirm(all(results[name][1] < 0.025 for name in toy_critics), "each loss gets w
 # ## Three settings
 #
 # The paper has two more: the **Gaussian** radio link at its default, and a **mixture** of three
-# Gaussians of different widths. Both are smoother than the toy, and the default recipe will do.
+# Gaussians of different widths. Neither has a thin ribbon, so the default recipe will do.
 #
 # **Predict:** where in the square will the errors be largest?
 
@@ -641,10 +646,10 @@ confirm(errors[mixture] < 0.02, f"the mixture is within {errors[mixture]:.3f} na
 # %% [markdown]
 # <details><summary>What we saw</summary>
 #
-# The errors are largest where the density is high and changes quickly: along narrow ridges, and
-# against the edges of the square. The network rounds off what is too sharp for it. Some of the error
-# is not its fault, since a rank from 10,000 samples misses the true percentile by up to 0.01, which
-# shifts a whole ridge sideways.
+# The errors are largest where the density is high and changes quickly: along narrow ridges, at the
+# borders between the mixture's blocks, and against the edges of the square. The network rounds off what
+# is too sharp for it. Some of the error is not its fault, since a rank from 10,000 samples can miss the
+# true percentile by about 0.01, which shifts a whole ridge sideways.
 #
 # </details>
 #
@@ -714,7 +719,8 @@ confirm(
 # We fit on the days of 2012 to 2014, only 1,096 of them, and test on 2015. With so few rows a long
 # training would learn the individual days, so we stop early. The score is the **held-out
 # log-likelihood**, the mean of $\log \hat c$ over days that the model never saw. Independence scores 0.
-# We divide by the mass first, or an estimate could win just by being too large.
+# We divide by the mass first, or an estimate could win just by being too large. The days of 2015 are
+# ranked among themselves, so a warm year costs nothing: only the dependence is on trial.
 
 
 # %%

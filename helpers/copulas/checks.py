@@ -2,10 +2,12 @@
 
 import math
 from statistics import NormalDist
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.distributions import Exponential, Normal
+from torch.overrides import TorchFunctionMode
 from torch.special import ndtr
 
 from helpers.kit.answer import Answer
@@ -13,6 +15,18 @@ from helpers.kit.expect import expect, expect_close, expect_estimate, expect_ten
 from helpers.kit.registry import exercise
 
 DTYPES = (torch.float32, torch.float64)
+
+
+class _LargestTensor(TorchFunctionMode):
+    """Notes the size of the largest tensor that is made inside a `with` block."""
+
+    size = 0
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        if isinstance(result, Tensor):
+            self.size = max(self.size, result.numel())
+        return result
 
 
 @exercise(
@@ -68,6 +82,14 @@ def check_pseudo_observations(answer: Answer) -> None:
         close.new_tensor([[0.75], [0.25], [0.5]]),
         {"Distinct float64 values tied. Rank `x` before any conversion.": torch.full((3, 1), 0.5)},
     )
+    largest = _LargestTensor()
+    with largest:
+        answer(torch.randn(100, 2))
+    expect(
+        largest.size < 100**2,
+        "Your ranks are right, but you compare every pair of rows. For 300,000 rows that takes over "
+        "100 GB of memory. Sort each column instead.",
+    )
 
 
 @exercise("`u.clamp(low, high)` limits every entry.", "Clamp `u` first, and then apply `ndtri`.")
@@ -105,6 +127,10 @@ def check_gaussian_copula_log_density(answer: Answer) -> None:
                 want + marginals.sum(1)
             ),
             "The term −½ log det R is missing.": want + half_log_det,
+            "The identity is missing from R⁻¹ − I.": want - z.square().sum(1) / 2,
+            "You used R where the formula has its inverse.": (
+                -half_log_det - ((z @ correlation - z) * z).sum(1) / 2
+            ),
             "You averaged the marginals' log-densities. Sum them.": (
                 want + marginals.sum(1) - marginals.mean(1)
             ),
@@ -115,7 +141,7 @@ def check_gaussian_copula_log_density(answer: Answer) -> None:
 
 @exercise(
     "`u[:, 0] <= q` is a mask that picks the rows to look at.",
-    "The mean of a mask is a share, once `.to(u.dtype)` has made it floating point.",
+    "The mean of a mask is a share, once `.float()` has made it floating point.",
 )
 def check_lower_tail_share(answer: Answer) -> None:
     rows = [[5, 10], [10, 80], [15, 20], [20, 5], [12, 50], [60, 15], [90, 95], [85, 90]]
@@ -130,8 +156,8 @@ def check_lower_tail_share(answer: Answer) -> None:
             "You divided by q. With ties or few rows that is not the share of rows with u₁ ≤ q; "
             "count them.": 3 / 8 / (20 / 128),
         }
-        expect_close(answer(u, 20 / 128), u.new_tensor(3 / 5), mistakes)
-        expect_close(answer(u, 0.5), u.new_tensor(5 / 6))
+        expect_close(expect_tensor(answer(u, 20 / 128), ()), 3 / 5, mistakes)
+        expect_close(answer(u, 0.5), 5 / 6)
 
 
 @exercise(
@@ -207,7 +233,9 @@ def check_codine_loss(answer: Answer) -> None:
     "`log_copula` returns logs: apply `.exp()` first, and then `.mean()`.",
 )
 def check_copula_mass(answer: Answer) -> None:
+    batch_sizes: list[int] = []
     for d, n, mass in [(2, 20_000, 1.0), (3, 30_000, 2.5)]:
+        batch_sizes.clear()
 
         def log_copula(u: Tensor, d: int = d, mass: float = mass) -> Tensor:
             expect(u.ndim == 2 and u.shape[1] == d, f"Pass `log_copula` points of shape (n, {d}).")
@@ -215,6 +243,7 @@ def check_copula_mass(answer: Answer) -> None:
                 ((u >= 0) & (u <= 1)).all(),
                 "Some of your points lie outside the unit cube. Draw them with `torch.rand`.",
             )
+            batch_sizes.append(len(u))
             return (2 * u.clamp(min=1e-30)).log().sum(1) + math.log(mass)
 
         mean_log = d * (math.log(2) - 1) + math.log(mass)
@@ -224,6 +253,7 @@ def check_copula_mass(answer: Answer) -> None:
             "That is the log of the mass. Return the mass itself.": math.log(mass),
         }
         got = expect_tensor(answer(log_copula, d, n), ())
+        expect(sum(batch_sizes) == n, f"You scored {sum(batch_sizes)} points. Use `n` of them.")
         expect(not got > n / 2, "That is the sum over the points. Take their mean.")
         expect_estimate(got, mass, mass * math.sqrt(((4 / 3) ** d - 1) / n), mistakes)
 
@@ -248,6 +278,8 @@ def check_sklar_log_density(answer: Answer) -> None:
         mistakes = {
             "That is the copula alone. Add the log-density of each marginal.": copula,
             "You averaged over the marginals. Sum them.": copula + independent / len(rates),
+            "You summed the marginals over the rows too. Use `.sum(1)`.": copula
+            + independent.sum(),
             "Logs add where densities multiply.": copula * independent,
             "You subtracted the marginals. Add them.": copula - independent,
         }

@@ -16,7 +16,9 @@ DRAWS = 6000
 CORRELATION = torch.tensor([[1.0, 0.8, -0.5], [0.8, 1.0, -0.3], [-0.5, -0.3, 1.0]])
 
 
-def _expect_in_cube(got: object, shape: tuple[int, ...], dtype: torch.dtype, advice: str) -> Tensor:
+def _expect_in_cube(
+    got: object, shape: tuple[int, ...], dtype: torch.dtype | None, advice: str
+) -> Tensor:
     u = expect_tensor(got, shape, dtype)
     expect(((u >= 0) & (u <= 1)).all(), f"Some of your values are not between 0 and 1. {advice}")
     return u
@@ -54,7 +56,8 @@ def check_copula_dependence(answer: Answer) -> None:
     for scale, message in [
         (
             1,
-            "Normalise the density, then compare C with its last column times its last row, not with ab.",
+            "Normalise the density. Then compare C with `torch.outer` of its last column and its last "
+            "row, in that order, and not with ab.",
         ),
         (3, "Divide the density by its sum first, and not by K²."),
     ]:
@@ -112,6 +115,9 @@ def check_information_bound(answer: Answer) -> None:
         mistakes: dict[str, Tensor | float] = {
             "That is the first term alone. Subtract the log of the mean of exp(s).": 3.0,
             "Your second term is the log of a sum. Make it the log of a mean.": want - math.log(5),
+            "The log of the count has the wrong sign. Mind the two minus signs.": (
+                want - 2 * math.log(5)
+            ),
             "Your second term is the mean of s, not the log of the mean of exp(s).": (
                 3 - s_mismatched.mean()
             ),
@@ -134,7 +140,9 @@ def check_draw_from_cells(answer: Answer) -> None:
     for dtype, offset in [(torch.float32, 3.0), (torch.float64, -900.0)]:
         log_heights = chances.to(dtype).log().repeat(DRAWS, 1) + offset
         advice = "Divide by the number of cells."
-        u = _expect_in_cube(answer(log_heights), (2 * DRAWS,), dtype, advice)
+        # The lesson needs float32 to stay float32. Draws for float64 heights may have either type.
+        needed = dtype if dtype == torch.float32 else None
+        u = _expect_in_cube(answer(log_heights), (2 * DRAWS,), needed, advice)
         within = (4 * u).frac()
         expect(
             within.std() > 0.01,
@@ -148,6 +156,10 @@ def check_draw_from_cells(answer: Answer) -> None:
             }
             _expect_shares(_cell_of(u[row::2], 4), want, mistakes)
         _expect_shares(_cell_of(within, 5), torch.full((5,), 0.2))
+        expect(
+            torch.stack([_cell_of(u, 4), within]).corrcoef()[0, 1].abs() < 0.1,
+            "A draw's place in its cell depends on the cell. Use a fresh random number for it.",
+        )
 
 
 def _flat_batches(log_density: Callable[[Tensor], Tensor], d: int) -> Callable[[Tensor], Tensor]:
@@ -171,21 +183,15 @@ def check_gibbs_sweep(answer: Answer) -> None:
     # Independent coordinates forget their start in one sweep.
     start = torch.full((DRAWS, 3), 0.123)
     got = answer(_flat_batches(lambda u: 2 * u.square().sum(1), 3), start, 3)
-    u = _expect_in_cube(got, (DRAWS, 3), torch.float32, advice)
-    expect((u != start).any(0).all(), "Some coordinate never moved. Redraw all d of them.")
-    places = torch.tensor([[1 / 6, 1 / 2, 5 / 6], [0, 1 / 2, 1], [0, 1 / 3, 2 / 3]])
-    want, ends, edges = (2 * places.square()).softmax(1)
-    centres = "Score the cells at their centres, (k + 0.5) / cells."
-    mistakes = {f"Your grid runs from 0 to 1. {centres}": ends, f"You used edges. {centres}": edges}
-    for column in u.T:
-        _expect_shares(_cell_of(column, 3), want, mistakes)
+    redrawn = _expect_in_cube(got, (DRAWS, 3), torch.float32, advice)
+    expect((redrawn != start).any(0).all(), "Some coordinate never moved. Redraw all d of them.")
 
     # This density allows only the diagonal cells, so whichever coordinate moves first joins the other.
     def diagonal(u: Tensor) -> Tensor:
         return -60 * (_cell_of(u[:, 0], 4) != _cell_of(u[:, 1], 4)).to(u.dtype)
 
     start = torch.rand(200, 2, dtype=torch.float64)
-    u = _expect_in_cube(answer(_flat_batches(diagonal, 2), start, 4), (200, 2), start.dtype, advice)
+    u = _expect_in_cube(answer(_flat_batches(diagonal, 2), start, 4), (200, 2), None, advice)
     before, after = _cell_of(start, 4), _cell_of(u, 4)
     expect(
         not after.equal(before.flip(1)),
@@ -193,9 +199,17 @@ def check_gibbs_sweep(answer: Answer) -> None:
     )
     expect(
         (after[:, 0] == after[:, 1]).all() and (after == before).any(1).all(),
-        "Your chains landed where their own density is zero, so scores and chains are mixed up. "
-        "Keep each chain's copies together, and view the scores as (n, cells).",
+        "Your chains landed where their own density is zero. Keep each chain's copies together, view "
+        "the scores as (n, cells), and pass them to `draw_from_cells` as logs.",
     )
+
+    # Mixed-up scores spoil these shares too, so they are judged last.
+    places = torch.tensor([[1 / 6, 1 / 2, 5 / 6], [0, 1 / 2, 1], [0, 1 / 3, 2 / 3]])
+    want, ends, edges = (2 * places.square()).softmax(1)
+    centres = "Score the cells at their centres, (k + 0.5) / cells."
+    mistakes = {f"Your grid runs from 0 to 1. {centres}": ends, f"You used edges. {centres}": edges}
+    for column in redrawn.T:
+        _expect_shares(_cell_of(column, 3), want, mistakes)
 
 
 @exercise(
@@ -262,10 +276,17 @@ def check_tilted_copula_step(answer: Answer) -> None:
     got = answer(lambda u: 0 * u[:, 0], start, CORRELATION, 0.6)
     moved = _scores(_expect_in_cube(got, (DRAWS, 3), torch.float32, advice))
     expect(
-        moved.std(0).min() > 0.01, "With a flat tilt, every chain should make a move of its own."
+        ((moved - z).abs().amax(1) > 1e-4).all(),
+        "Some chains stayed put under a flat tilt, where the chance of accepting is 1. Accept when "
+        "a `torch.rand` number is below exp(s(new) − s(old)).",
     )
+    expect(moved.std(0).min() > 0.01, "All chains made the same move. Draw a separate ξ for each.")
     shrink = "Multiply the old z by √(1 − β²)."
-    mistakes = {f"You kept all of z. {shrink}": z, f"You used 1 − β. {shrink}": 0.4 * z}
+    mistakes = {
+        f"You kept all of z. {shrink}": z,
+        f"You used 1 − β. {shrink}": 0.4 * z,
+        f"You used √(1 − β). {shrink}": math.sqrt(0.4) * z,
+    }
     what = "the mean of your proposed z"
     expect_estimate(moved.mean(0), 0.8 * z, 0.6 / math.sqrt(DRAWS), mistakes, what=what)
     mistakes = {"Your noise ξ is white. Draw it with covariance R.": torch.eye(3)}
@@ -277,15 +298,19 @@ def check_tilted_copula_step(answer: Answer) -> None:
         expect(((u >= 0) & (u <= 1)).all(), "`tilt` takes points u of the unit cube, not z.")
         return 2 + (u[:, 0] > 0.5).to(u.dtype) * math.log(4)
 
-    start = torch.tensor([[0.7, 0.5, 0.5], [0.3, 0.5, 0.5]], dtype=torch.float64).repeat(DRAWS, 1)
-    got = answer(tilt, start, CORRELATION.double(), 1.0)
-    u = _expect_in_cube(got, (2 * DRAWS, 3), start.dtype, advice)
-    stayed = (u - start).abs().amax(1) < 1e-6
+    rule = (
+        "Accept with probability exp(s(new) − s(old)), by a separate random number for each chain."
+    )
     mistakes = {
-        "You accept every proposal. Some that lower the tilt must be refused.": torch.zeros(2),
+        f"You accept every proposal. {rule}": torch.zeros(2),
         "Your ratio is upside down: it is exp(s(new) − s(old)).": torch.tensor([0, 0.375]),
-        "You refuse every move downhill. Accept it with probability exp(s(new) − s(old)), by a "
-        "separate random number for each chain.": torch.tensor([0.5, 0]),
+        f"You refuse every move downhill. {rule}": torch.tensor([0.5, 0]),
     }
-    shares, what = stayed.view(-1, 2).double().mean(0), "the share of chains that stay put"
-    expect_estimate(shares, torch.tensor([0.375, 0]), 0.5 / math.sqrt(DRAWS), mistakes, what=what)
+    for dtype in DTYPES:
+        start = torch.tensor([[0.7, 0.5, 0.5], [0.3, 0.5, 0.5]], dtype=dtype).repeat(DRAWS, 1)
+        got = answer(tilt, start, CORRELATION.to(dtype), 1.0)
+        u = _expect_in_cube(got, (2 * DRAWS, 3), dtype, advice)
+        stayed = (u - start).abs().amax(1) < 1e-5
+        shares, what = stayed.view(-1, 2).double().mean(0), "the share of chains that stay put"
+        want = torch.tensor([0.375, 0])
+        expect_estimate(shares, want, 0.5 / math.sqrt(DRAWS), mistakes, what=what)

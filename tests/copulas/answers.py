@@ -39,6 +39,12 @@ def one_argsort(x):
     return (x.argsort(0) + 1) / (len(x) + 1)
 
 
+@wrong("pseudo_observations", "compare every pair")
+def all_pairs(x):
+    twice = (x[:, None] > x).sum(1) + 1 + (x[:, None] >= x).sum(1)
+    return twice.to(torch.promote_types(x.dtype, torch.float32)) / (2 * len(x) + 2)
+
+
 @right("pseudo_observations")
 def with_scipy(x):
     return ranks(x) / (len(x) + 1)
@@ -84,6 +90,17 @@ def no_determinant(u, correlation):
     return -0.5 * ((z @ correlation.inverse() - z) * z).sum(1)
 
 
+@wrong("gaussian_copula_log_density", "identity is missing")
+def no_identity(u, correlation):
+    z = ndtri(u)
+    return -(correlation.logdet() + (z @ correlation.inverse() * z).sum(1)) / 2
+
+
+@wrong("gaussian_copula_log_density", "has its inverse")
+def no_inverse(u, correlation):
+    return no_determinant(u, correlation.inverse()) - correlation.logdet() / 2
+
+
 @right("gaussian_copula_log_density")
 def quadratic_form(u, correlation):
     return no_determinant(u, correlation) - correlation.logdet() / 2
@@ -106,7 +123,12 @@ def strictly_below(u, q):
 
 @right("lower_tail_share")
 def ratio_of_counts(u, q):
-    return ((u.amax(1) <= q).sum() / (u[:, 0] <= q).sum()).to(u.dtype)
+    return (u.amax(1) <= q).sum() / (u[:, 0] <= q).sum()
+
+
+@right("lower_tail_share")
+def always_double(u, q):
+    return (u[u[:, 0] <= q, 1] <= q).double().mean()
 
 
 @wrong("density_from_slope", "f*(T) itself")
@@ -178,6 +200,11 @@ def normal_points(log_copula, d, n):
     return log_copula(torch.randn(n, d)).exp().mean()
 
 
+@wrong("copula_mass", "Use `n` of them")
+def ignores_n(log_copula, d, n):
+    return log_copula(torch.rand(200_000, d)).exp().mean()
+
+
 @right("copula_mass")
 def in_log_space(log_copula, d, n):
     return (log_copula(torch.empty(n, d).uniform_()).logsumexp(0) - math.log(n)).exp()
@@ -196,6 +223,11 @@ def raw_input(x, log_copula, marginals):
 @wrong("sklar_log_density", "Sum them")
 def averaged_marginals(x, log_copula, marginals):
     return log_copula(marginals.cdf(x)) + marginals.log_prob(x).mean(1)
+
+
+@wrong("sklar_log_density", "over the rows too")
+def sums_everything(x, log_copula, marginals):
+    return log_copula(marginals.cdf(x)) + marginals.log_prob(x).sum()
 
 
 @right("sklar_log_density")

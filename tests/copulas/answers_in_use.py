@@ -82,6 +82,11 @@ def wrong_count(s_true, s_mismatched):
     return forgets_count(s_true, s_mismatched) + math.log(len(s_true))
 
 
+@wrong("information_bound", "count has the wrong sign")
+def subtracts_count(s_true, s_mismatched):
+    return forgets_count(s_true, s_mismatched) - math.log(len(s_mismatched))
+
+
 @right("information_bound")
 def shifted(s_true, s_mismatched):
     return direct(s_true - s_mismatched.max(), s_mismatched - s_mismatched.max())
@@ -95,6 +100,19 @@ def jitter(chosen, log_heights):
 def gumbel_max(log_heights):
     noise = -torch.empty_like(log_heights).exponential_().log()
     return jitter((log_heights + noise).argmax(1), log_heights)
+
+
+@right("draw_from_cells")
+def always_float32(log_heights):
+    chosen = torch.multinomial(log_heights.softmax(1), 1)[:, 0]
+    return (chosen + torch.rand(len(chosen))) / log_heights.shape[1]
+
+
+@wrong("draw_from_cells", "fresh random number")
+def one_number_used_twice(log_heights):
+    level = torch.rand_like(log_heights[:, :1])
+    chosen = (log_heights.softmax(1).cumsum(1)[:, :-1] < level).sum(1)
+    return (chosen + level[:, 0]) / log_heights.shape[1]
 
 
 @wrong("draw_from_cells", "same place in its cell")
@@ -144,6 +162,21 @@ def on_linspace(log_copula, u, cells):
 @wrong("gibbs_sweep", "You used edges")
 def on_left_edges(log_copula, u, cells):
     return sweep(log_copula, u, np.arange(cells) / cells, range(u.shape[1]))
+
+
+@wrong("gibbs_sweep", "Keep each chain's copies together")
+def mixes_chains(log_copula, u, cells):
+    u = u.clone()
+    for j in range(u.shape[1]):
+        copies = u.repeat(cells, 1)
+        copies[:, j] = torch.tensor(centres(cells)).repeat(len(u))
+        u[:, j] = gumbel_max(log_copula(copies).view(-1, cells))
+    return u
+
+
+@wrong("gibbs_sweep", "as logs")
+def passes_heights(log_copula, u, cells):
+    return sweep(lambda u: log_copula(u).exp(), u, centres(cells), range(u.shape[1]))
 
 
 @wrong("gibbs_sweep", "never moved")
@@ -230,3 +263,18 @@ def inverted_ratio(tilt, u, correlation, stride):
 @wrong("tilted_copula_step", "refuse every move downhill")
 def greedy(tilt, u, correlation, stride):
     return step(tilt, u, correlation, stride, log_threshold=0)
+
+
+@wrong("tilted_copula_step", "a separate random number")
+def one_decision_for_all(tilt, u, correlation, stride):
+    return step(tilt, u, correlation, stride, log_threshold=torch.rand(()).log())
+
+
+@wrong("tilted_copula_step", "stayed put under a flat tilt")
+def normal_threshold(tilt, u, correlation, stride):
+    return step(tilt, u, correlation, stride, log_threshold=torch.randn(len(u)))
+
+
+@wrong("tilted_copula_step", "You used √(1 − β)")
+def stride_not_squared(tilt, u, correlation, stride):
+    return step(tilt, u, correlation, stride, keep=math.sqrt(1 - stride))
