@@ -83,7 +83,8 @@ flow_figures.destination(ORBITAL)
 #
 # $$-\log q(x) = \frac{(x - \mu)^2}{2\sigma^2} + \log \sigma + \tfrac12 \log 2\pi .$$
 #
-# Return its mean over the data. Stay in log space, so that a far-away point does no harm.
+# Return its mean over the data. Stay in log space, so that a far-away point does no harm. `mean`
+# and `std` are plain numbers, so their log is `math.log`.
 
 
 # %%
@@ -139,8 +140,8 @@ confirm(
 #
 # No Gaussian has eight lobes. We could let a network output any positive function, but then we
 # would have to integrate it to make it a density. A flow avoids the integral. It takes an
-# invertible map $z = g(x)$ and declares that $z$ follows a simple **base** density $\pi$, the
-# standard normal.
+# invertible map $z = g(x)$ and declares that $z$ follows a simple **base** density, the standard
+# normal. We write it $\pi(z)$, which is a function and not the number.
 #
 # The map moves probability about, and neither makes nor destroys any. A short interval $dx$ lands
 # on an interval $dz$, and both hold the same probability: $q(x)\,|dx| = \pi(z)\,|dz|$. So
@@ -157,7 +158,7 @@ confirm(
 # ### Exercise 3.2: change of variables (5 minutes)
 #
 # You are given $z = g(x)$ and the Jacobian at each point. A determinant may be negative, since a
-# map may be a mirror.
+# map may be a mirror. (`slogdet` returns a pair: the sign, and the log of the absolute value.)
 
 
 # %%
@@ -226,7 +227,8 @@ confirm(
 #
 # This is a **normalizing flow**: it makes the data normal. But how do we keep a neural network
 # invertible, and afford its determinant? Both troubles vanish if each map does very little. Let it
-# move a point for a short time $h = 1/K$ at a velocity $f$ that depends on time and place:
+# move a point for a short time $h = 1/K$ along a **field** $f$, which gives a velocity for each
+# time and place:
 #
 # $$z_{k+1} = z_k + h\, f(t_k, z_k), \qquad t_k = k h .$$
 #
@@ -253,7 +255,7 @@ check(euler_path)
 #
 # The same holds in any dimension: a term that uses one entry off the diagonal must use a second,
 # and so carries $h^2$. Since $\log(1 + u) \approx u$, we get
-# $\log \det(I + hA) \approx h \operatorname{tr} A$. For small steps, the determinant gives way to
+# $\log \det(I + hA) \approx h\, \mathrm{tr}\, A$. For small steps, the determinant gives way to
 # the **trace**, the sum of the diagonal.
 #
 # Below, your chain bends a sheet of graph paper. The right panel sets the exact sum of
@@ -298,13 +300,13 @@ confirm(8 < gaps[16] / gaps[160] < 12, "ten times the steps leave a tenth of the
 #
 # $$\begin{aligned}
 # \frac{dz}{dt} &= f(t, z), \\
-# \frac{d}{dt} \log q_t(z(t)) &= -\operatorname{tr} \frac{\partial f}{\partial z} = -\nabla \cdot f .
+# \frac{d}{dt} \log q_t(z(t)) &= -\mathrm{tr}\, \frac{\partial f}{\partial z} = -\nabla \cdot f .
 # \end{aligned}$$
 #
 # Here $q_t$ is the density of the whole cloud at time $t$. **The data sit at $t = 0$ and the
-# Gaussian at $t = 1$**, so $q_0$ is our model and $q_1 = \pi$. The second derivative is a *total*
-# one: it is the change felt by a speck that moves with the current, not the change at a fixed
-# place.
+# Gaussian at $t = 1$**, so $q_0$ is our model and $q_1 = \pi$. The derivative in the second
+# equation is a *total* one: it is the change felt by a speck that moves with the current, not the
+# change at a fixed place.
 #
 # Invertibility now comes free. If $f$ has bounded slope, exactly one path runs through each point
 # at each time. So paths never merge, and to undo the map we run the clock backwards.
@@ -475,14 +477,15 @@ figures.linear_flow(plane, known.log_prob(plane.points), ours, draws)
 # ## The target: an electron in hydrogen
 #
 # An electron has no fixed position. It has a wave function $\psi$, and is found at $x$ with density
-# $|\psi(x)|^2$. We take a plane through hydrogen's $4d_{xy}$ orbital. In polar coordinates, with
-# $r$ in Bohr radii,
+# $|\psi(x)|^2$. We take a plane through hydrogen's $4d_{xy}$ orbital. At the angle $\varphi$ and
+# the distance $r$ from the nucleus, in Bohr radii (the atom's natural length),
 #
-# $$\psi \propto \Big(1 - \frac{r}{12}\Big)\, r^2\, e^{-r/4} \sin 2\theta .$$
+# $$\psi \propto \Big(1 - \frac{r}{12}\Big)\, r^2\, e^{-r/4} \sin 2\varphi .$$
 #
 # It vanishes on both axes and on the circle $r = 12$, which cut it into eight lobes. Our unit of
-# length is 13 Bohr radii, which gives the data a variance near 1, like the base. The flow will see
-# only samples. We keep the formula to make them, and to mark the result.
+# length is 13 Bohr radii, which gives the data a variance near 1, like the base, and we cut off the
+# faint tails beyond about 3 units along each axis. The flow will see only samples. We keep the
+# formula to make them, and to mark the result.
 #
 # How do we sample from a formula? Put a box around its graph and throw darts at the box, uniformly.
 # **Keep those that land under the curve.** The chance of keeping a dart at $x$ is in proportion to
@@ -567,11 +570,11 @@ confirm((training_set.std(0) - 1).abs().max() < 0.03, "the data have a variance 
 # Your `exact_divergence` works for any field, at the price of $d$ backward passes. For this network
 # the chain rule gives a short cut. Write $s_1 = 1 - h_1^2$ and $s_2 = 1 - h_2^2$ for the slopes of
 # the tanh units. The Jacobian is
-# $W_3 \operatorname{diag}(s_2)\, W_2 \operatorname{diag}(s_1)\, W_1$. A trace does not change when
+# $W_3\, \mathrm{diag}(s_2)\, W_2\, \mathrm{diag}(s_1)\, W_1$. A trace does not change when
 # we move the last factor to the front, so
 #
 # $$\nabla \cdot f
-# = \operatorname{tr}\big[(W_1 W_3) \operatorname{diag}(s_2)\, W_2 \operatorname{diag}(s_1)\big]
+# = \mathrm{tr}\big[(W_1 W_3)\, \mathrm{diag}(s_2)\, W_2\, \mathrm{diag}(s_1)\big]
 # = \sum_{j,k} s_{2,j}\, C_{jk}\, s_{1,k}, \qquad C_{jk} = (W_2)_{jk}\, (W_1 W_3)_{kj} .$$
 #
 # The matrix $C$ is the same for every point. So the exact divergence costs about as much as one

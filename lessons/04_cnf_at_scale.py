@@ -103,8 +103,9 @@ with Stopwatch() as likelihood_clock:
 #
 # $$y(t + h) \approx y + \tfrac h6\, (k_1 + 2 k_2 + 2 k_3 + k_4) .$$
 #
-# The weights make the step match the true path's Taylor series as far as $h^4$. So the error of a
-# whole solve falls as $h^4$, and we say that the method has **order** 4.
+# The weights make the step match the true path's Taylor series as far as $h^4$. So a step is off by
+# about $h^5$, and a solve of $1/h$ steps by about $h^4$. We say that the method has **order** 4.
+# (The `rk4` of `torchdiffeq` is a cousin, with other weights but the same order and cost.)
 #
 # ### Exercise 4.1: a Runge–Kutta step (8 minutes)
 #
@@ -200,8 +201,8 @@ confirm(worst > 1e-3, f"at a tolerance of 0.0001, the worst point is off by {wor
 # Our flow trained with 16 evaluations a solve. Why not a single Euler step, at a sixteenth of the
 # price? We train such a flow here, and then measure its KL with more and more Euler steps.
 #
-# **Predict:** measured with the one step that it was trained with, will its KL be above or below
-# that of our careful flow?
+# **Predict:** how low can its KL go, when measured with the one step that it was trained with? And
+# what will its density integrate to?
 
 # %%
 cheat = VelocityField(2)
@@ -237,11 +238,13 @@ confirm(claimed_kl[64] > 0.2, f"64 steps show a poor fit, at {claimed_kl[64]:.2f
 # %% [markdown]
 # <details><summary>What we saw</summary>
 #
-# Far below, and below zero, which no KL can be. Training minimises the number that the *solver*
-# returns. One Euler step credits the flow with $\operatorname{tr} A$, where it has earned only
-# $\log \det(I + A)$, and the two part company when $A$ is large. So the network learns a huge
-# divergence at the data, and is paid for a stretch that never happens. The result is no density at
-# all. RK4 is harder to fool, but with too few steps or too much training it falls the same way.
+# Below zero, where no KL can be, and the mass is far above 1. Training minimises the number that
+# the *solver* returns. One Euler step credits the flow with $\mathrm{tr}\, A$, where it has earned
+# only $\log |\det(I + A)|$, and the two part company when the Jacobian
+# $A = \partial f / \partial z$ is large. So the network learns a huge divergence at the data, and
+# is paid for a stretch that never happens. The result is no density at all. RK4 is harder to fool,
+# but with too few steps or too much training it falls the same way. (With 64 steps the mass shown
+# may still be far from 1: this flow packs its probability into ridges much thinner than our grid.)
 #
 # We could spot it because we know the target. On real data a faked likelihood just looks like a
 # very good one. So **report a likelihood with a finer solver than the one that trained it**, and if
@@ -260,7 +263,7 @@ confirm(claimed_kl[64] > 0.2, f"64 steps show a poor fit, at {claimed_kl[64]:.2f
 # diagonal survives the average:
 #
 # $$\mathbb{E}\big[\epsilon^\top A\, \epsilon\big] = \sum_{i,j} A_{ij}\, \mathbb{E}[\epsilon_i \epsilon_j]
-# = \operatorname{tr} A .$$
+# = \mathrm{tr}\, A .$$
 #
 # This is **Hutchinson's estimator**. It is unbiased, and the log-likelihood is linear in the
 # divergence, so that is unbiased too.
@@ -339,8 +342,8 @@ confirm(all(abs(each.std() / spread - 1) < 0.04 for each, spread in trials), "bo
 #
 # With no coupling, signs are exact: $\epsilon_i^2 = 1$, so the diagonal adds no noise. They are
 # never worse than Gaussian probes. The relative error here *shrinks* as $1/\sqrt d$, since the
-# trace adds up $d$ terms while the noise partly cancels. The estimator is at its best just where we
-# need it.
+# trace adds up $d$ terms while the noise partly cancels. That suits a training loss. But the
+# *absolute* error grows as $\sqrt d$, and it is the absolute error that goes into a log-density.
 #
 # </details>
 #
@@ -367,15 +370,16 @@ figures.cost_by_dimension(costs)
 
 # %% [markdown]
 # The exact divergence pays for a backward pass in every dimension, and the estimator for one in
-# all. In the plane there is nothing to gain. The short cut is both exact and cheap, but ties us to
+# all. In the plane there is little to gain. The short cut is both exact and cheap, but ties us to
 # two hidden layers.
 #
 # ### Exercise 4.3: hold the noise still (6 minutes)
 #
 # A solver assumes that it is following *one* smooth field. So we draw one probe for each row of the
 # batch `x`, **once**, and keep it for the whole solve. Return a function `dynamics(t, state)` that
-# does the job of `joint_dynamics` with those probes, and is as differentiable. The next solve will
-# call you again, for new ones.
+# does the job of `joint_dynamics` with those probes, and is as differentiable. With one probe a
+# row, your `hutchinson_divergence` wants the shape $(1, n, d)$. The next solve will call you again,
+# for new ones.
 
 
 # %%
@@ -533,10 +537,10 @@ figures.density_row(view, ORBITAL, densities)
 # %% [markdown]
 # <details><summary>What we saw</summary>
 #
-# Flow matching takes many more steps and finds the lobes, but here it loses. Each of its steps is a
-# noisy lesson: walkers cross every place in all directions, so most of the loss is scatter about
-# the average, which no network can remove. It is also marked on the KL, which its rival minimises
-# directly.
+# Flow matching takes many more steps and finds the rough shape, but here it loses. Each of its
+# steps is a noisy lesson: walkers cross every place in all directions, so most of the loss is
+# scatter about the average, which no network can remove. It is also marked on the KL, which its
+# rival minimises directly.
 #
 # The balance tips with size. For a large network on images, a likelihood step needs dozens of
 # evaluations or more, and a noisy divergence as well, while a matching step still needs one. That
@@ -649,10 +653,10 @@ figures.knobs(entries)
 #
 # The flow bends where a Gaussian cannot, and gains from it. But on most splits a mixture of a few
 # Gaussians is level with it or ahead, and is fitted in milliseconds. Run the cell again for another
-# split, and the two may change places. The kernel estimate suffers most from the ten dimensions: a
-# few hundred points leave such a space nearly empty.
+# split, and the two may change places. Of the three, the kernel estimate suffers most from the ten
+# dimensions: a few hundred points leave such a space nearly empty.
 #
-# All three figures tell one story. Turn the knob towards flexibility and the training rows always
+# All three panels tell one story. Turn the knob towards flexibility and the training rows always
 # gain, while the validation rows level off or fall. On a small table, a flow is limited by its data
 # long before its solver matters. Fit the mixture first.
 #
@@ -670,8 +674,8 @@ figures.knobs(entries)
 # $h\, a^\top \partial f / \partial \theta$ to the gradient for the weights $\theta$. Let $g(t)$ be
 # the gradient gathered between $t$ and 1. As $h \to 0$,
 #
-# $$\frac{da}{dt} = -a^\top \frac{\partial f}{\partial z}, \qquad
-# \frac{dg}{dt} = -a^\top \frac{\partial f}{\partial \theta} .$$
+# $$\frac{da^\top}{dt} = -a^\top \frac{\partial f}{\partial z}, \qquad
+# \frac{dg^\top}{dt} = -a^\top \frac{\partial f}{\partial \theta} .$$
 #
 # Solve these together with $z$, from $t = 1$, where $g = 0$, back to $t = 0$. Then
 # $g(0) = \partial L / \partial \theta$.
@@ -723,7 +727,8 @@ confirm(difference < 0.001, "your adjoint and backpropagation agree to one part 
 # ways on our real loss. For memory we count the most bytes that autograd holds for a backward pass
 # at any moment.
 #
-# **Predict:** how will each method's memory and time grow with the number of steps?
+# **Predict:** which method will be the faster? And with only two steps, will they give the same
+# gradient?
 
 
 # %%

@@ -26,7 +26,7 @@ def _standard_normal(z: Tensor) -> Tensor:
 
 
 @exercise(
-    "Only the first term depends on `x`: average `((x - mean) / std) ** 2 / 2`.",
+    "Only the first term depends on `x`: average `((x - mean) / std).square() / 2`.",
     "Then add `math.log(std)` and `0.5 * math.log(2 * math.pi)`.",
 )
 def check_gaussian_nll(answer: Answer) -> None:
@@ -39,6 +39,9 @@ def check_gaussian_nll(answer: Answer) -> None:
             {
                 "That is the log-likelihood. We minimise its negative.": -want,
                 "You added the points up. Take their mean.": want * len(x),
+                "You added the squares up. Take their mean.": (
+                    want + (len(x) - 1) * ((x - mean) / std).square().mean() / 2
+                ),
                 "The term log σ is missing. Without it, a wider curve is always better.": (
                     want - math.log(std)
                 ),
@@ -97,12 +100,19 @@ def check_euler_path(answer: Answer) -> None:
             "You take the velocity at `x` every time. Take it where the point is now.": (
                 (1 + k / steps) * x
             ),
+            "Every stop after the first is the end point. `+=` changes the tensor that your list "
+            "already holds: write `z = z + ...`.": (1 + 1 / steps) ** (steps * k.sign()) * x,
+            "Every stop is the end point. `+=` changes the tensor that your list already holds: "
+            "write `z = z + ...`.": (1 + 1 / steps) ** (steps + 0 * k) * x,
         }
         expect_close(got, (1 + 1 / steps) ** k * x, mistakes)
         # Under f = t, the steps are an arithmetic series.
         mistakes = {
             "Your clock is one step ahead. Step k starts at t = k / steps, from k = 0.": (
                 x + k * (k + 1) / 2 / steps**2
+            ),
+            "Your last step starts at t = 1. Step k starts at t = k / steps, from k = 0.": (
+                x + k * (k - 1) / 2 / steps / (steps - 1)
             ),
             "You pass k as the time. The time is k / steps.": x + k * (k - 1) / 2 / steps,
             "Your clock stays at 0. Step k starts at t = k / steps.": x + 0 * k,
@@ -203,6 +213,9 @@ def check_flow_log_prob(answer: Answer) -> None:
             "You evaluate the base at `x`. Evaluate it where `x` ends up.": (
                 _standard_normal(x) + want - base
             ),
+            "You pass Δ to `base_log_prob` too. Give it the positions alone.": (
+                want + _standard_normal((base - want)[:, None])
+            ),
             "You ran time backwards. `x` is at times[0].": spread(times[-1], times[0]),
             "Take the solver's last state, `[-1]`.": spread(times[0], times[1]),
             "You start at 0. Pass `times` to the solver as it is.": spread(0 * times[0], times[-1]),
@@ -274,8 +287,9 @@ class _Ramp:
             "You throw one dart at a time, which would take minutes. Throw thousands at once.",
         )
         expect(
-            self.calls < 20_000 and (self.calls < 20 or self.darts < 2e7),
-            "Your loop does not end. Does it count the darts that it has kept?",
+            self.calls < 20_000 and (self.calls < 20 or self.darts < 2e5),
+            "Your loop goes on far too long. Does it count all the darts kept so far? The length of "
+            "a list of batches is not that count.",
         )
         unit = self.in_unit_box(x)
         expect(
@@ -337,5 +351,7 @@ def _expect_ramp(unit: Tensor, power: int, peak: float) -> None:
     # Through its distribution function each coordinate is uniform, so the quadrants are equal.
     lower = torch.cat([unit[:, :1] ** (power + 1), unit[:, 1:]], dim=1) < 0.5
     shares = (lower[:, :1] & lower[:, 1:]).double().mean(0)
-    tied = {"Your coordinates move together. Draw each with its own random number.": 0.5}
+    tied = {
+        "Your coordinates move together. Draw each with its own random number.": 0.5 ** (power + 1)
+    }
     expect_estimate(shares, 0.25, math.sqrt(3 / 16 / n), tied, what="the share in one quadrant")

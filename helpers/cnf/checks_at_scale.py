@@ -117,7 +117,11 @@ def check_hutchinson_dynamics(answer: Answer) -> None:
             "Your estimate changes from call to call. Draw the probes once, outside `dynamics`, "
             "and pass `t` on to `velocity`.",
         )
-        expect(thinning.std() > 1e-3, "Every row gets the same estimate. Give each its own probe.")
+        expect(
+            thinning.std() > 1e-3,
+            "Every row gets the same estimate. Use `hutchinson_divergence`, and give each row its "
+            "own probe.",
+        )
         # Gaussian probes have the larger variance of the two usual kinds.
         trace, error = 2 * matrix.trace(), 1.2 * (2 * (2 * matrix).square().sum() / n).sqrt()
         sign = {"The last column needs a minus sign, as in `joint_dynamics`.": trace}
@@ -128,6 +132,24 @@ def check_hutchinson_dynamics(answer: Answer) -> None:
         )
         slope = (gradient_of(thinning, matrix, "velocity") * matrix).sum()
         expect_close(slope, thinning.sum(), what="the gradient of your last column", rtol=1e-3)
+    _expect_follows_state(answer)
+
+
+def _expect_follows_state(answer: Answer) -> None:
+    """Under a quadratic field the estimate is in proportion to the position, whatever the probe."""
+    x, t = torch.randn(5, 2, dtype=torch.float64), torch.tensor(0.5, dtype=torch.float64)
+    state = (1 + torch.rand(5, 3, dtype=torch.float64)).requires_grad_()
+    dynamics = answer(lambda t, z: t * z.square(), x)
+    rates = expect_tensor(dynamics(t, state), state.shape, what="the result of `dynamics`")
+    expect(
+        torch.allclose(dynamics(t, 3 * state)[:, -1], 3 * rates[:, -1]),
+        "Your divergence does not follow the points. Take it at the positions in `state`, not at `x`.",
+    )
+    slope = (gradient_of(rates, state, "state") * state).sum(1)
+    expect(
+        torch.allclose(slope, 2 * rates[:, :-1].sum(1) + rates[:, -1]),
+        "The values are right, but part of their gradient for `state` is lost. Detach nothing.",
+    )
 
 
 @exercise(

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from helpers.cnf.solving import Field
+from helpers.kit.errors import WrongAnswer
 from helpers.kit.expect import expect, gradient_of
 
 DTYPES = (torch.float32, torch.float64)
@@ -57,6 +58,13 @@ def expect_derivatives(
             ),
             f"The values are right, but their gradient for `{name}` is not. Detach nothing.",
         )
+    try:
+        with torch.no_grad():
+            got(z)
+    except RuntimeError:
+        raise WrongAnswer(
+            "Your code fails inside `torch.no_grad()`. Keep the line `@torch.enable_grad()` above it."
+        ) from None
 
 
 def decay(t: Tensor, z: Tensor) -> Tensor:

@@ -34,6 +34,11 @@ def log_of_density(x, mean, std):
     return -Normal(mean, std).log_prob(x).exp().log().mean()
 
 
+@wrong("gaussian_nll", "added the squares up")
+def total_squares(x, mean, std):
+    return (((x - mean) / std) ** 2).sum() / 2 + math.log(std * math.sqrt(2 * math.pi))
+
+
 @right("gaussian_nll")
 def nll_from_library(x, mean, std):
     return -Normal(mean, std).log_prob(x).mean()
@@ -81,6 +86,20 @@ def clock_ahead(velocity, x, steps):
     return euler(velocity, x, torch.arange(1, steps + 1) / steps, 1 / steps)
 
 
+@wrong("euler_path", "last step starts at t = 1")
+def clock_stretched(velocity, x, steps):
+    return euler(velocity, x, torch.linspace(0, 1, steps), 1 / steps)
+
+
+@wrong("euler_path", "your list already holds")
+def steps_in_place(velocity, x, steps):
+    z, path = x.clone(), [x]
+    for t in torch.arange(steps) / steps:
+        z += velocity(t, z) / steps
+        path.append(z)
+    return torch.stack(path)
+
+
 @right("euler_path")
 def times_from_linspace(velocity, x, steps):
     return euler(velocity, x, torch.linspace(0, 1, steps + 1)[:-1], 1 / steps)
@@ -122,6 +141,7 @@ def marks_callers_z(velocity, z):
 
 
 @wrong("exact_divergence", "stop after two")
+@torch.enable_grad()
 def plane_only(velocity, z):
     return trace(jacobian_rows(velocity, z.clone().requires_grad_())[:, :2, :2])
 
@@ -197,6 +217,12 @@ def padded(dynamics, x, times, solve):
     return base(z) - change
 
 
+@wrong("flow_log_prob", "positions alone")
+def base_of_whole_state(dynamics, x, times, solve):
+    end = solve(dynamics, torch.nn.functional.pad(x, (0, 1)), times)[-1]
+    return base(end) - end[:, -1]
+
+
 @wrong("flow_sample", "move the wrong way")
 def negates_velocity(velocity, n, dimension, times, solve):
     return solve(lambda t, z: -velocity(t, z), torch.randn(n, dimension).to(times), times)
@@ -257,6 +283,20 @@ def forgets_width(density, low, high, ceiling, n):
 @wrong("rejection_sample", "one dart at a time")
 def single_darts(density, low, high, ceiling, n):
     return gather(partial(throw, density, low, high, ceiling, 1), n)
+
+
+@wrong("rejection_sample", "list of batches")
+def counts_batches(density, low, high, ceiling, n):
+    return torch.cat([throw(density, low, high, ceiling, 1000) for _ in range(n)])[:n]
+
+
+@wrong("rejection_sample", "move together")
+def darts_on_the_diagonal(density, low, high, ceiling, n):
+    def batch():
+        positions = low + (high - low) * torch.rand(5000, 1)
+        return positions[ceiling * torch.rand(5000) < density(positions)]
+
+    return gather(batch, n)[:n]
 
 
 @right("rejection_sample")

@@ -62,6 +62,11 @@ def untrainable(velocity, z, probes):
     return (products(velocity, z, probes, create_graph=False) * probes).sum(2).mean(0)
 
 
+@wrong("hutchinson_divergence", "@torch.enable_grad()")
+def needs_gradients_on(velocity, z, probes):
+    return reference("hutchinson_divergence").__wrapped__(velocity, z, probes)
+
+
 @right("hutchinson_divergence")
 def forward_products(velocity, z, probes):
     push = partial(torch.autograd.functional.jvp, velocity, z, create_graph=True)
@@ -92,6 +97,21 @@ def one_probe_for_all(velocity, x):
 @wrong("hutchinson_dynamics", "too far to be chance")
 def zero_one_probes(velocity, x):
     return partial(estimated_rates, velocity, torch.randint(2, (1, *x.shape)).to(x))
+
+
+def divergence_elsewhere(velocity, x, place):
+    rates = partial(estimated_rates, velocity, torch.randn_like(x)[None])
+    return lambda t, state: torch.cat([rates(t, state)[:, :-1], rates(t, place(state))[:, -1:]], 1)
+
+
+@wrong("hutchinson_dynamics", "does not follow the points")
+def divergence_at_start(velocity, x):
+    return divergence_elsewhere(velocity, x, lambda state: torch.nn.functional.pad(x, (0, 1)))
+
+
+@wrong("hutchinson_dynamics", "gradient for `state` is lost")
+def divergence_at_detached_state(velocity, x):
+    return divergence_elsewhere(velocity, x, torch.detach)
 
 
 @right("hutchinson_dynamics")
