@@ -14,7 +14,8 @@ class Message:
         return self.markdown
 
     def __repr__(self) -> str:
-        return self.markdown.replace("**", "")
+        """Return the text without its bold marks. A `**` inside code is a power, and stays."""
+        return re.sub(r"(```.*?```|`[^`]*`)|\*\*", r"\1", self.markdown, flags=re.DOTALL)
 
 
 def say(markdown: str) -> None:

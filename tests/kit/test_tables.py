@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from helpers.kit.errors import BadInput
-from helpers.kit.output import show_table
+from helpers.kit.output import Message, show_table
 from helpers.kit.tables import as_table
 
 
@@ -35,3 +35,7 @@ def test_readers_text_stays_text_in_a_table(capsys):
     row = capsys.readouterr().out.splitlines()[-1]
     assert row.count("|") == 2
     assert not set("<[$") & set(row)
+
+
+def test_plain_text_keeps_the_powers_in_code():
+    assert repr(Message("**Hint.** `x ** 2`")) == "Hint. `x ** 2`"
