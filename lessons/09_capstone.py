@@ -320,7 +320,9 @@ check(principal_axes)
 
 # %% [markdown]
 # We scale the features to length 1, as the neighbours do, and keep eight directions. (We made those
-# two choices on the validation split as well, against unscaled features and sixteen directions.)
+# two choices on the validation split as well, against unscaled features and sixteen directions. So
+# the densities have had more tuning than their rivals.) The picture also peeks at the validation
+# split's digits and noise, which rule 2 will not use.
 #
 # **Predict:** will the outliers lie outside the cloud of clothes?
 
@@ -383,7 +385,7 @@ for name, fit in {"flow": flow_density, "copula": copula_density}.items():
 # lesson 2's logistic regression with $C = 10$ classes in place of two, and a prior of width $s$ on
 # every entry:
 #
-# $$W_{jc} \sim \mathcal N(0, s^2), \qquad P(y = c \mid h, W) = \operatorname{softmax}(h^\top W)_c .$$
+# $$W_{jc} \sim \mathcal N(0, s^2), \qquad P(y = c \mid h, W) = \mathrm{softmax}(h^\top W)_c .$$
 #
 # From a batch of $B$ of the $N$ training images, the log-joint is estimated by
 #
@@ -413,7 +415,7 @@ def softmax_log_joint(
 check(softmax_log_joint)
 
 # %% [markdown]
-# Each draw $W_k$ gives an image its own class probabilities $p_k$. Lesson 7 met two kinds of doubt.
+# Each draw $W_k$ gives an image its own class probabilities $p_k$. Lesson 2 met two kinds of doubt.
 # If the image is halfway between a shirt and a coat, every draw says so, and they *agree*. If it is
 # like nothing in training, each draw may be sure, but of a different class. The entropy
 # $H(p) = -\sum_c p_c \log p_c$ can tell these apart:
@@ -557,13 +559,19 @@ def paired_interval(
 # %%
 check(paired_interval)
 
+
 # %%
+def column_auroc(scores_in: Tensor, scores_out: Tensor) -> float:
+    # A column is scattered in memory, and `searchsorted` would warn about that.
+    return auroc(scores_in.contiguous(), scores_out.contiguous())
+
+
 area_of = {(n, k): auroc(s["clothes"], s[k]) for n, s in scores.items() for k in kinds}
 leads: dict[str, dict[str, tuple[float, float, float]]] = {kind: {} for kind in kinds}
 for name in list(scores)[1:]:
     both = {kind: torch.stack([scores[name][kind], scores["neighbours"][kind]], 1) for kind in test}
     for kind in kinds:
-        low, high = paired_interval(auroc, both["clothes"], both[kind], 200)
+        low, high = paired_interval(column_auroc, both["clothes"], both[kind], 200)
         leads[kind][name] = (area_of[name, kind] - area_of["neighbours", kind], low, high)
 detector_figures.leads(leads)
 
@@ -586,12 +594,13 @@ confirm(
 # <details><summary>What we saw</summary>
 #
 # **The neighbours win.** On photos the copula runs them close, and on noise ODIN does, but no rival
-# is close everywhere. The flow, the copula and the last layer all reach an AUROC of about 0.9 on
+# is close everywhere. The flow, the copula and the last layer all reach an AUROC of 0.8 or 0.9 on
 # the digits that leave ODIN near a coin's 0.5. So the features held the evidence against digits all
-# along, and a single set of ten logits threw it away.
+# along, and ODIN's score did not use it.
 #
-# Why do two lines beat two neural densities? They keep all 64 features and every training image,
-# while our densities squeeze eight directions through a small network. Nor is a density trained to
+# Why do two lines beat two neural densities? There are two suspects, which the challenge lets you
+# tell apart. The neighbours see all 64 features, and our densities only eight directions. And they
+# keep every training image, where a small network smooths them over. A density is not trained to
 # *detect*: a little mass left between the clusters costs it almost no likelihood, and that is just
 # where the outliers land. What the densities have in their favour is that they need not store the
 # training set, or search it.
@@ -652,7 +661,8 @@ confirm(
 # are $\alpha$. The pictures are the first few images that one detector turns away and the other
 # lets in.
 #
-# **Predict:** all five give up about 5% of the clothes. Will they be the same garments?
+# **Predict:** all five give up about 5% of the clothes. Will they be the same garments? Set
+# *images* to clothes to find out.
 
 # %%
 versus_picture = detector_figures.Versus()
@@ -884,7 +894,7 @@ progress()
 # <details><summary>Model answer</summary>
 #
 # The percentile $u$ is uniform, so every point has the same density and none is an outlier,
-# although no information was lost. Other invertible maps can put the points in any order we like. A
+# although no information was lost. Other invertible maps can make any point the least probable. A
 # density depends on the coordinates, so choosing the features is part of defining "foreign". A
 # *ratio* of two densities, familiar against some idea of the outliers, does not depend on them,
 # because the Jacobians cancel.
@@ -896,8 +906,7 @@ progress()
 # Put a table of ordinary cases in `my_familiar`, with at least 200 rows and two to about ten
 # continuous columns. Put the rows that you want judged in `my_new`. Ours are days in Seattle: the
 # day of the year, and its lowest and highest temperatures in °C. Every number in the new rows is
-# common on its own, but the second row is a summer's day in January and the third has its low above
-# its high.
+# common on its own, but row 1 is a summer's day in January and row 2 has its low above its high.
 
 # %%
 my_familiar = torch.cat(datasets.seattle_weather("day", "low", "high"))
@@ -918,11 +927,14 @@ print(f"The least possible p-value here is {1 / (len(my_calibration) + 1):.3f}."
 # %% [markdown]
 # ## Challenge
 #
-# Beat the neighbours. They see all 64 features, while our densities see eight directions and are
-# blind to the rest. Add the length of what the codes leave out as a ninth column, or combine
-# several detectors by the mean of their log p-values. Choose on the validation split. You have now
-# seen the test results, so report on something new as well: `fashion.clothes("test")` has 8,000
-# garments that we did not use, and `.flip(2)` turns them upside down.
+# First handicap the neighbours: give them only the eight codes, with distances by `torch.cdist`. How
+# much of their lead is left?
+#
+# Then beat them. Add the length of what the codes leave out as a ninth column for the densities, or
+# combine several detectors by the mean of their log p-values. Choose on the validation split. You
+# have now seen the test results, so report on something new as well:
+# `fashion.clothes("test")[0][2000:]` holds 8,000 garments that we did not use, and `.flip(2)` turns
+# them upside down.
 #
 # ## Reading
 #

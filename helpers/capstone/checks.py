@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.distributions import Categorical, Normal, kl_divergence
 
 from helpers.cnf.known_flows import DTYPES, solve_closely
+from helpers.cnf.solving import Field
 from helpers.kit.answer import Answer
 from helpers.kit.expect import (
     expect,
@@ -42,7 +43,15 @@ def _check_steady_flow(answer: Answer, d: int, times: Tensor) -> None:
         )
         return rates.expand_as(state)
 
-    z, log_q = expect_parts(answer(dynamics, noise, times, solve_closely), "z", "log_q")
+    solves = 0
+
+    def solve(field: Field, first_state: Tensor, stops: Tensor) -> Tensor:
+        nonlocal solves
+        solves += 1
+        return solve_closely(field, first_state, stops)
+
+    z, log_q = expect_parts(answer(dynamics, noise, times, solve), "z", "log_q")
+    expect(solves, "Use the `solve` that you are given. We will pass in more than one.")
     duration = times[-1] - times[0]
     shift, change = duration * rates[:-1], duration * rates[-1]
     at_noise, at_z = (Normal(0.0, 1.0).log_prob(each).sum(1) for each in (noise, noise + shift))
@@ -51,6 +60,9 @@ def _check_steady_flow(answer: Answer, d: int, times: Tensor) -> None:
         noise + shift,
         {
             "Your z is the noise itself. Take the last state of the solve.": noise,
+            "Your z stopped after one step. Take the last state of the solve, `[-1]`.": (
+                noise + (times[1] - times[0]) * rates[:-1]
+            ),
             "Your z went the wrong way. Pass `times` and `dynamics` on as they are.": noise - shift,
         },
         what="your z",
@@ -119,6 +131,7 @@ def check_principal_axes(answer: Answer) -> None:
                     torch.ones(k)
                 ),
                 "You divided by the eigenvalue, a variance. Take its square root.": std[:k] ** -2,
+                "You multiplied by the square root of the eigenvalue. Divide by it.": std[:k],
                 "Your covariance divides by n. Divide by n − 1.": math.sqrt(n / (n - 1)) / std[:k],
             },
             what="the list of your axes' lengths",
@@ -133,16 +146,23 @@ def check_principal_axes(answer: Answer) -> None:
     "The prior is `Normal(0.0, prior_std).log_prob(weights)`, added over the last two axes.",
 )
 def check_softmax_log_joint(answer: Answer) -> None:
-    for scale, std, dtype in [(1, 0.5, torch.float32), (1, 3.0, torch.float64), (200, 2.0, None)]:
+    total, batch = 75, 7
+    for scale, std, classes_seen, dtype in [
+        (1, 0.5, 4, torch.float32),
+        (1, 3.0, 3, torch.float64),  # a batch may lack the last class
+        (200, 2.0, 4, torch.float32),
+    ]:
         weights = torch.randn(3, 5, 4, dtype=dtype).requires_grad_()
-        features, labels = scale * torch.randn(7, 5, dtype=dtype), torch.arange(7) * 3 % 4
+        features = scale * torch.randn(batch, 5, dtype=dtype)
+        labels = torch.arange(batch) * 11 % classes_seen
         logits = torch.einsum("bd,ndc->nbc", features, weights)
         fit = Categorical(logits=logits).log_prob(labels).sum(1)
         prior, unit_prior, narrow_prior = (
             Normal(0.0, each).log_prob(weights).sum((1, 2)) for each in (std, 1.0, std**2)
         )
-        across_rows = logits.log_softmax(1)[:, range(7), labels].sum(1)
-        got, want = answer(weights, features, labels, 70, std), prior + 10 * fit
+        across_rows = logits.log_softmax(1)[:, range(batch), labels].sum(1)
+        ratio = total / batch
+        got, want = answer(weights, features, labels, total, std), prior + ratio * fit
         expect(
             expect_tensor(got, (3,)).isfinite().all(),
             "Your result is not finite. Use `log_softmax`, not the log of a softmax.",
@@ -151,17 +171,30 @@ def check_softmax_log_joint(answer: Answer) -> None:
             got,
             want,
             {
-                "The batch stands for all the rows. Scale its log-likelihood by N / B.": prior
-                + fit,
-                "You scaled the prior too. Only the likelihood grows with N.": 10 * (prior + fit),
-                "The prior is missing.": 10 * fit,
-                "Your prior has width 1. Use `prior_std`.": unit_prior + 10 * fit,
-                "`Normal` takes the standard deviation, not the variance.": narrow_prior + 10 * fit,
+                "The batch stands for all the rows. Scale its log-likelihood by N / B.": (
+                    prior + fit
+                ),
+                "You multiplied the batch's sum by N. Divide by B as well.": prior + total * fit,
+                "N / B need not be a whole number. Use `/`, not `//`.": prior + int(ratio) * fit,
+                "Keep the prior's constant. `Normal(...).log_prob` includes it.": (
+                    ratio * fit - (weights / std).square().sum((1, 2)) / 2
+                ),
+                "Add the prior over each matrix alone, with `.sum((1, 2))`.": (
+                    prior.sum() + ratio * fit
+                ),
+                "You scaled the prior too. Only the likelihood grows with N.": (
+                    ratio * (prior + fit)
+                ),
+                "The prior is missing.": ratio * fit,
+                "Your prior has width 1. Use `prior_std`.": unit_prior + ratio * fit,
+                "`Normal` takes the standard deviation, not the variance.": (
+                    narrow_prior + ratio * fit
+                ),
                 "Your softmax runs over the rows. The classes are the last axis.": (
-                    prior + 10 * across_rows
+                    prior + ratio * across_rows
                 ),
                 "The likelihood has the wrong sign. A cross-entropy is minus log P.": (
-                    prior - 10 * fit
+                    prior - ratio * fit
                 ),
             },
         )
@@ -186,8 +219,13 @@ def check_predictive_disagreement(answer: Answer) -> None:
         average = Categorical(each.probs.mean(0))
         # The same quantity by another route: how far each opinion is from the average one.
         want, admitted = kl_divergence(each, average).mean(0), each.entropy().mean(0)
+        got = expect_tensor(answer(logits), want.shape)
+        expect(
+            got.isfinite().all(),
+            "Your result is not finite. These are logits: take their softmax before any entropy.",
+        )
         expect_close(
-            answer(logits),
+            got,
             want,
             {
                 "That is all the doubt. Subtract the mean entropy of the draws.": want + admitted,
@@ -215,8 +253,19 @@ def _gap_of_means(scores_in: Tensor, scores_out: Tensor) -> float:
     return (scores_in.mean() - scores_out.mean()).item()
 
 
-def _interval_from(answer: Answer, scores_in: Tensor, scores_out: Tensor, repeats: int) -> Tensor:
-    ends = expect_parts(answer(_gap_of_means, scores_in, scores_out, repeats), "low", "high")
+def _interval_from(
+    answer: Answer, scores_in: Tensor, scores_out: Tensor, repeats: int, power: int = 1
+) -> Tensor:
+    """Run the answer with the gap of means, raised to `power`, as its metric."""
+    calls = 0
+
+    def metric(one_in: Tensor, one_out: Tensor) -> float:
+        nonlocal calls
+        calls += 1
+        return _gap_of_means(one_in, one_out) ** power
+
+    ends = expect_parts(answer(metric, scores_in, scores_out, repeats), "low", "high")
+    expect(calls, "Use the `metric` that you are given. It need not be the AUROC.")
     expect(all(torch.as_tensor(end).ndim == 0 for end in ends), "Each end should be one number.")
     return torch.tensor([float(end) for end in ends], dtype=torch.float64)
 
@@ -237,6 +286,15 @@ def check_paired_interval(answer: Answer) -> None:
         f"{low:.2f} to {high:.2f}. Score both on the same resampled rows, and subtract each time.",
     )
     expect_close(low, 3.0, {"Subtract the second detector from the first.": -3.0}, what="the lead")
+
+    # A mean of differences is a difference of means. A square, like the AUROC, tells them apart.
+    constant_in = torch.tensor([[5.0, 2.0]], dtype=torch.float64).repeat(6, 1)
+    expect_close(
+        _interval_from(answer, constant_in, torch.zeros_like(constant_in), 5, power=2)[0],
+        5.0**2 - 2.0**2,
+        {"You subtracted the scores. Apply `metric` to each column, and subtract the results.": 9},
+        what="the lead",
+    )
 
     # Now the lead is a difference of two means, each with a bootstrap deviation of 1.
     tables = []
@@ -278,7 +336,12 @@ def check_conformal_p_value(answer: Answer) -> None:
         }
         if below:
             mistakes["A tie counts: use ≤, or `right=True`."] = (1 + torch.tensor(below)) / (m + 1)
-        got = answer(torch.tensor(values, dtype=dtype), torch.tensor(calibration, dtype=dtype))
+        scores, familiar = torch.tensor(values, dtype=dtype), torch.tensor(calibration, dtype=dtype)
+        unsorted = torch.searchsorted(familiar, scores, right=True)
+        mistakes["`torch.searchsorted` needs `calibration` sorted first."] = (1 + unsorted) / (
+            m + 1
+        )
+        got = answer(scores, familiar)
         expect_close(got, (1 + counts) / (m + 1), mistakes)
 
 
@@ -297,6 +360,7 @@ def check_typicality_score(answer: Answer) -> None:
                 "Your score has one side. Too high a density should count against an image too.": (
                     offsets
                 ),
+                "Take the absolute value before you negate: no score is above 0.": -offsets,
                 "That is the distance. Negate it, so that high means familiar.": offsets.abs(),
                 "You centred on the images being judged. Use the mean of `familiar_log_q`.": (
                     -(offsets - offsets.mean()).abs()

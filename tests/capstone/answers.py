@@ -51,6 +51,16 @@ def detaches_draws(dynamics, noise, times, solve):
     return z.detach(), log_base(noise) + change
 
 
+@wrong("flow_draws", "Use the `solve` that you are given")
+def always_rk4(dynamics, noise, times, solve):
+    return adds_base_afterwards(dynamics, noise, times, reference("rk4", "03_cnf"))
+
+
+@wrong("flow_draws", "stopped after one step")
+def second_state(dynamics, noise, times, solve):
+    return adds_base_afterwards(dynamics, noise, times[:2], solve)
+
+
 @right("flow_draws")
 def adds_base_afterwards(dynamics, noise, times, solve):
     z, change = from_zero(dynamics, noise, times, solve)
@@ -89,6 +99,12 @@ def unscaled(rows, k):
 def divides_by_variance(rows, k):
     variances, directions = largest_first(rows)
     return rows.mean(0), directions[:, :k] / variances[:k]
+
+
+@wrong("principal_axes", "You multiplied")
+def multiplies_by_spread(rows, k):
+    variances, directions = largest_first(rows)
+    return rows.mean(0), directions[:, :k] * variances[:k].sqrt()
 
 
 @right("principal_axes")
@@ -135,8 +151,37 @@ def softmax_on_axis_one(weights, features, labels, total, prior_std):
 
 @wrong("softmax_log_joint", "Use `log_softmax`")
 def log_of_softmax(weights, features, labels, total, prior_std):
-    picked = ((features @ weights).softmax(2) * one_hot(labels)).sum(2)
+    picked = ((features @ weights).softmax(2) * one_hot(labels, weights.shape[2])).sum(2)
     return log_prior(weights, prior_std) + total * picked.log().mean(1)
+
+
+@wrong("softmax_log_joint", "not `//`")
+def rounds_the_ratio(weights, features, labels, total, prior_std):
+    fit = log_likelihood(weights, features, labels)
+    return log_prior(weights, prior_std) + total // len(labels) * fit
+
+
+@wrong("softmax_log_joint", "Divide by B")
+def sum_times_total(weights, features, labels, total, prior_std):
+    return log_prior(weights, prior_std) + total * log_likelihood(weights, features, labels)
+
+
+@wrong("softmax_log_joint", "Keep the prior's constant")
+def drops_the_constant(weights, features, labels, total, prior_std):
+    whole = with_cross_entropy(weights, features, labels, total, prior_std)
+    return whole - log_prior(torch.zeros_like(weights), prior_std)
+
+
+@wrong("softmax_log_joint", "each matrix alone")
+def one_prior_for_all_draws(weights, features, labels, total, prior_std):
+    fit = log_likelihood(weights, features, labels)
+    return log_prior(weights, prior_std).sum() + total / len(labels) * fit
+
+
+@wrong("softmax_log_joint", "must match the size")
+def counts_classes_in_the_batch(weights, features, labels, total, prior_std):
+    picked = (features @ weights).log_softmax(2) * one_hot(labels)
+    return log_prior(weights, prior_std) + total * picked.sum(2).mean(1)
 
 
 @right("softmax_log_joint")
@@ -159,6 +204,11 @@ def averages_logits(logits):
 def zero_times_log_zero(logits):
     p = logits.softmax(2)
     return (p * (p / p.mean(0)).log()).sum(2).mean(0)
+
+
+@wrong("predictive_disagreement", "take their softmax")
+def no_softmax(logits):
+    return entr(logits.mean(0)).sum(1) - entr(logits).sum(2).mean(0)
 
 
 @right("predictive_disagreement")
@@ -202,6 +252,17 @@ def outliers_held_still(metric, scores_in, scores_out, repeats):
     return looped_interval(metric, repeats, resampler(scores_in), lambda: scores_out)
 
 
+@wrong("paired_interval", "You subtracted the scores")
+def metric_of_differences(metric, scores_in, scores_out, repeats):
+    gap_in, gap_out = (scores[:, 0] - scores[:, 1] for scores in (scores_in, scores_out))
+    return reference("bootstrap_interval")(metric, gap_in, gap_out, repeats)
+
+
+@wrong("paired_interval", "Use the `metric` that you are given")
+def own_metric(metric, scores_in, scores_out, repeats):
+    return with_own_loop(lambda a, b: (a[:, None] > b).float().mean(), scores_in, scores_out, 5)
+
+
 @right("paired_interval")
 def with_own_loop(metric, scores_in, scores_out, repeats):
     return looped_interval(metric, repeats, resampler(scores_in), resampler(scores_out))
@@ -220,6 +281,11 @@ def strictly_below(scores, calibration):
 @wrong("conformal_p_value", "counted the scores above")
 def upper_tail(scores, calibration):
     return (1 + (calibration >= scores[:, None]).sum(1)).to(scores.dtype) / (len(calibration) + 1)
+
+
+@wrong("conformal_p_value", "sorted first")
+def searches_unsorted(scores, calibration):
+    return (1 + torch.searchsorted(calibration, scores, right=True)) / (len(calibration) + 1)
 
 
 @right("conformal_p_value")
@@ -241,6 +307,11 @@ def distance(log_q, familiar_log_q):
 @wrong("typicality_score", "centred on the images being judged")
 def own_mean(log_q, familiar_log_q):
     return -(log_q - log_q.mean()).abs()
+
+
+@wrong("typicality_score", "absolute value before")
+def only_negates(log_q, familiar_log_q):
+    return familiar_log_q.mean() - log_q
 
 
 @right("typicality_score")
