@@ -7,6 +7,7 @@ from pathlib import Path
 import nbformat
 import pytest
 
+from helpers.kit import image_sets
 from helpers.kit.catalogue import exercises_of, lesson_names
 from helpers.kit.paths import LESSONS, SOLUTIONS
 from helpers.tools import notebooks
@@ -19,6 +20,7 @@ _warnings = []
 warnings.showwarning = lambda message, *_: _warnings.append(str(message))
 """
 NO_WARNINGS = "assert not _warnings, _warnings"
+DOWNLOADS = {"08_odin_cifar10": image_sets.REQUIRED}
 
 
 def run_nbval(notebook, folder, *options):
@@ -35,6 +37,8 @@ def run_nbval(notebook, folder, *options):
 
 @pytest.mark.parametrize("lesson", lesson_names())
 def test_solution_passes_nbval_at_every_slider_end(lesson, tmp_path):
+    if not all(map(image_sets.is_cached, DOWNLOADS.get(lesson, ()))):
+        pytest.skip(f"{lesson} needs images that are not downloaded: run `course fetch`")
     notebook = notebooks.read(SOLUTIONS / f"{lesson}.ipynb")
     first, *last = map(nbformat.v4.new_code_cell, [COLLECT_WARNINGS, SWEEP, NO_WARNINGS])
     notebook.cells = [first, *notebook.cells, *last]

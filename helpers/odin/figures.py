@@ -166,12 +166,12 @@ def fpr_bars(groups: Mapping[str, Mapping[str, float]]) -> Picture:
     picture = Picture(
         f"Bars of the FPR at 95% TPR. {'. '.join(summaries)}.",
         len(groups),
-        size=(2.4 + 3.1 * len(groups), 1.0 + 0.36 * len(names)),
+        size=(3.6 + 2.0 * len(groups), 1.0 + 0.36 * len(names)),
         sharey=True,
     )
     for axes, (group, fprs) in zip(picture.axes, groups.items(), strict=True):
         colours = [BASELINE, MODEL] if len(names) == 2 else DETECTOR_COLOURS
         axes.bar_label(axes.barh(names, list(fprs.values()), color=colours), fmt=" {:.1%}")
-        axes.set(title=group, xlim=(0, 1), xlabel="outliers let in (FPR at 95% TPR)")
+        axes.set(title=group, xlim=(0, 1.2), xticks=[0, 0.5, 1], xlabel="FPR at 95% TPR")
     picture.axes[0].invert_yaxis()
     return picture
