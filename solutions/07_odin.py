@@ -406,8 +406,8 @@ check(perturb)
 
 # %%
 rows, changed = [], {}
-for name, step in [("original", 0.0), ("ODIN", 0.03), ("attack", -0.03)]:
-    stepped = perturb(classifier, clothes, 1.0, step, fashion.STD)
+for name, eps in [("original", 0.0), ("ODIN", 0.03), ("attack", -0.03)]:
+    stepped = perturb(classifier, clothes, 1.0, eps, fashion.STD)
     confidences, guesses = classifier(stepped).softmax(1).max(1)
     changed[name] = (guesses != set_logits["clothes"].argmax(1)).double().mean()
     captions = [f"{fashion.CLASSES[i]} {p:.0%}" for p, i in zip(confidences, guesses, strict=True)]
@@ -504,9 +504,9 @@ tuning_images = torch.cat([clothes, outliers["photos"]])
 validation_fprs = {}
 for t in temperatures:
     direction = odin_direction(classifier, tuning_images, t, fashion.STD)
-    for step in epsilons:
-        tried = softmax_score(classifier(tuning_images + step * direction).double(), t)
-        validation_fprs[t, step] = float(fpr_at_tpr(tried[: len(clothes)], tried[len(clothes) :]))
+    for eps in epsilons:
+        tried = softmax_score(classifier(tuning_images + eps * direction).double(), t)
+        validation_fprs[t, eps] = float(fpr_at_tpr(tried[: len(clothes)], tried[len(clothes) :]))
 
 best_t, best_epsilon = min(validation_fprs, key=lambda setting: validation_fprs[setting])
 confirm(best_t >= 100 and best_epsilon >= 0.04, f"T = {best_t:g} and ε = {best_epsilon:g} win.")
@@ -555,8 +555,8 @@ check(bootstrap_interval)
 test_sets = {"clothes": fashion.clothes("test")[0][:2000], **fashion.outliers("test")}
 settings = {"baseline": (1.0, 0.0), "T alone": (best_t, 0.0), "tuned ODIN": (best_t, best_epsilon)}
 test_scores = {
-    (detector, name): odin_score(classifier, images, t, step, fashion.STD)
-    for detector, (t, step) in settings.items()
+    (detector, name): odin_score(classifier, images, t, eps, fashion.STD)
+    for detector, (t, eps) in settings.items()
     for name, images in test_sets.items()
 }
 
@@ -716,9 +716,9 @@ my_familiar, my_foreign = clothes[:500], clothes[500:].flip(2)
 
 inputs.require_usable(my_model, my_familiar, my_foreign, my_std)
 my_rocs = {}
-for t, step in [(1, 0.0), (1000, 0.0), (1000, 0.002), (1000, 0.02)]:
-    my_scores = [odin_score(my_model, each, t, step, my_std) for each in (my_familiar, my_foreign)]
-    my_rocs[f"T = {t}, ε = {step:g}"] = evaluate(*my_scores)
+for t, eps in [(1, 0.0), (1000, 0.0), (1000, 0.002), (1000, 0.02)]:
+    my_scores = [odin_score(my_model, each, t, eps, my_std) for each in (my_familiar, my_foreign)]
+    my_rocs[f"T = {t}, ε = {eps:g}"] = evaluate(*my_scores)
 figures.roc_curves(my_rocs)
 
 # %% [markdown]

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import cycle
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -117,7 +117,7 @@ def logit_bars(garment: tuple[np.ndarray, Tensor], photo: tuple[np.ndarray, Tens
     return picture
 
 
-def tuning_curves(fprs: Mapping[tuple[float, float], float], best: tuple[float, float]) -> Picture:
+def tuning_curves(fprs: Mapping[tuple[Any, float], float], best: tuple[float, float]) -> Picture:
     """Plot the validation FPR of each (temperature, epsilon)."""
     picture = Picture(
         "Validation FPR against epsilon, with one line a temperature. The lowest is "
