@@ -48,7 +48,7 @@ figures.gate()
 # %% [markdown]
 # *The goal.* A gate in front of the classifier, built from nothing but the classifier itself.
 #
-# ## Confident about nonsense
+# ## A classifier and three strangers
 #
 # Our classifier is a small convolutional network, trained on Fashion-MNIST: grey images of clothes,
 # 28 pixels square. For an image $x$ it returns $C = 10$ real numbers $f_1(x), \dots, f_C(x)$, the
@@ -114,8 +114,8 @@ confirm(sure["digits"] > sure["clothes"] - 0.05, "it is about as sure of digits 
 #
 # ### Exercise 7.1: the softmax score (4 minutes)
 #
-# Return the score of each row. It must also work for logits in the hundreds, whose exponentials
-# overflow.
+# Return the score of each row, in the dtype of `logits`. It must also work for logits in the hundreds,
+# whose exponentials overflow.
 
 
 # %%
@@ -315,8 +315,8 @@ confirm(abs(hot.auroc - limit.auroc) < 0.001, "at T = 1000 the score is as good 
 # <details><summary>What we saw</summary>
 #
 # Most of the gain has come by $T = 10$. Once $T$ is far larger than the logits, the order is the
-# margin's, and nothing more can change. So $T$ cannot be too high, until rounding merges the scores.
-# That is why the paper's $T = 1000$ needs no care.
+# margin's, and nothing more can change. Here the margin is as good as any temperature, so $T$ cannot
+# be too high, until rounding merges the scores. The paper found the same, and simply uses $T = 1000$.
 #
 # </details>
 #
@@ -326,7 +326,7 @@ confirm(abs(hot.auroc - limit.auroc) < 0.001, "at T = 1000 the score is as good 
 # probability of the right class (Goodfellow, Shlens and Szegedy, 2015). ODIN is its mirror image. It
 # nudges every pixel to *raise* the probability of the predicted class, and so needs no label:
 #
-# $$\tilde x = x + \varepsilon \operatorname{sign}(g), \qquad g = \nabla_x \log S_{\hat y}(x; T) .$$
+# $$\tilde x = x + \varepsilon \mathrm{sign}(g), \qquad g = \nabla_x \log S_{\hat y}(x; T) .$$
 #
 # Why the sign? Of all the steps that move no pixel by more than $\varepsilon$, this one gains most, to
 # first order. Each pixel $k$ contributes $\varepsilon |g_k|$:
@@ -341,7 +341,9 @@ confirm(abs(hot.auroc - limit.auroc) < 0.001, "at T = 1000 the score is as good 
 # network takes *normalised* images, $(x - \mu_c) / \sigma_c$ in colour channel $c$. So the step is
 # $\varepsilon\, d$ in normalised units, with the **direction**
 #
-# $$d = \operatorname{sign}(g) \,/\, \sigma_c .$$
+# $$d = \mathrm{sign}(g) \,/\, \sigma_c .$$
+#
+# Normalising changes no sign, so we may take $g$ with respect to the normalised image.
 #
 # ### Exercise 7.5: the direction of the step (10 minutes)
 #
@@ -490,6 +492,8 @@ confirm(best_t >= 100 and best_epsilon >= 0.04, f"T = {best_t:g} and ε = {best_
 figures.tuning_curves(validation_fprs, (best_t, best_epsilon))
 
 # %% [markdown]
+# At $T = 1$ and $T = 10$, no step beats $\varepsilon = 0$. The knobs interact, so we tune them together.
+#
 # The winner of 32 noisy trials owes something to luck, so its validation FPR tends to flatter it. An
 # honest figure needs images that had no say in the choice, and an error bar.
 #
@@ -564,7 +568,8 @@ confirm(plain_fpr - hot_fpr > 3 * abs(hot_fpr - tuned_fpr), "most of that is the
 #
 # We ship the tuned detector. Then someone uploads a handwritten digit.
 #
-# **Predict:** how will each of the three rows fare on noise, and on digits?
+# **Predict:** of the three detectors in that table, which will be best on noise? Will the tuned one at
+# least match the baseline on digits?
 
 # %%
 on_noise, on_digits = report("noise"), report("digits")
@@ -619,8 +624,9 @@ figures.margin_curves(epsilons, margins)
 # - **Digits** respond *more* strongly than clothes. The bet is lost, and every step makes it worse.
 #
 # So $\varepsilon$ is tuned to the outliers that we thought of, and the point of a detector is the ones
-# that we did not. The curves also belong to this one network. We trained two others, just as
-# accurate, and on photos the step did not lower the FPR of either. Measure before you trust.
+# that we did not. The curves also belong to this one network. We trained three, about equally
+# accurate, and chose this one for the lesson because the step helps it on photos. It did not lower the
+# FPR of the other two. Measure before you trust.
 #
 # ## Recap
 #

@@ -116,7 +116,8 @@ check(classifier_accuracy)
 # %% [markdown]
 # Now the images. **CIFAR-10** is familiar: colour photographs of ten kinds of animal and vehicle, 32
 # pixels square. The outliers are **crops**: one random 32 × 32 patch from each test image of Tiny
-# ImageNet. Each set has 10,000 images. We set 1,000 aside for tuning and test on the rest.
+# ImageNet. Each set has 10,000 images. We set 1,000 aside for tuning, and draw our test images from
+# the rest.
 #
 # The next cell downloads both sets the first time. With no network, it tells you what to fetch and
 # where to put it. Every exercise and its check works without the images, so you can skip the other
@@ -248,7 +249,7 @@ figures.roc_curves(rocs)
 # The network takes images normalised in each colour channel $c$, as $(x_c - \mu_c) / \sigma_c$. ODIN's
 # $\varepsilon$ is in the units of the original pixels, so on normalised images the step is
 #
-# $$\tilde x_c = x_c + \frac{\varepsilon}{\sigma_c}\, \operatorname{sign}\big(\nabla_{x_c} \log
+# $$\tilde x_c = x_c + \frac{\varepsilon}{\sigma_c}\, \mathrm{sign}\big(\nabla_{x_c} \log
 # S_{\hat y}(x; T)\big), \qquad \text{score}(x) = \max_i S_i(\tilde x; T) .$$
 #
 # Each $\sigma_c$ is about 0.25. Leave it out, and your $\varepsilon$ is four times smaller than the
@@ -330,7 +331,8 @@ class OdinSweep:
 check(OdinSweep)
 
 # %% [markdown]
-# The grid uses the validation split alone. This is the slowest cell of the lesson: allow half a minute.
+# The grid uses the validation split alone: by default, 500 images of each kind. This is the slowest
+# cell of the lesson: allow half a minute.
 
 # %%
 temperatures, epsilons = [1, 10, 100, 1000], [0.0, 0.001, 0.002, 0.003, 0.004, 0.006, 0.01]
@@ -460,8 +462,8 @@ confirm(low > cifar.PAPER["ODIN"]["FPR"], "it falls short of the paper's figure.
 
 # %% [markdown]
 # The paper's *finding* holds: the temperature helps, the step helps again, and together they turn
-# away most of the crops that the baseline lets in. Our tuning has done little better than the
-# paper's $\varepsilon$.
+# away most of the crops that the baseline lets in. Our tuning has gained nothing that we can
+# measure: the FPR at the paper's $\varepsilon$ lies well inside the interval for ours.
 #
 # Its *figures* do not hold: we start from a worse baseline and end with a worse detector. Before we
 # call that a contradiction, we should list what differs. The weaker classifier is the first
@@ -470,7 +472,7 @@ confirm(low > cifar.PAPER["ODIN"]["FPR"], "it falls short of the paper's figure.
 # | | The paper | This lab |
 # |:--|:--|:--|
 # | Network | DenseNet-BC, 100 layers, trained for 300 epochs | a narrow MobileNetV2, trained on a CPU |
-# | Test accuracy | 95.2% | 92.3% |
+# | Accuracy on all 10,000 test images | 95.2% | 92.3% |
 # | Outliers | the authors' own files of crops | our crops of the same images |
 # | Tuned on | a third set of images, iSUN | crops that we held out, which favours us |
 # | Test images | 10,000 of each kind | 1,000 of each, or 9,000 with `SUBSET = None` |
@@ -557,10 +559,14 @@ figures.roc_curves({name: evaluate(*results[name]) for name in detectors})
 # %% [markdown]
 # <details><summary>What we saw</summary>
 #
-# Not here. Both beat the baseline's FPR, but neither matches ODIN, which has had the advantage of
-# tuning on this very kind of outlier. The energy score is exactly the top logit minus the log of
-# the baseline's confidence. So of two images with the same top logit, it prefers the *less*
-# confident. With large logits that term is negligible; with ours it is not.
+# Not here. Both beat the baseline's FPR, but neither matches ODIN, nor even $T = 1000$, which was not
+# tuned on outliers either.
+#
+# The energy score is the top logit plus at most $\log C$, so it ranks images much as the top logit
+# does. A high temperature ranks them by the top logit *minus the mean logit*, and in this network the
+# mean is telling: about $-6$ for CIFAR-10 and $-4$ for crops. Add the same number to every logit and
+# the energy score rises, so the common level that it was meant to exploit works against it here. Try
+# `energy_score(logits) - logits.mean(1)` as a detector, and the gap to $T = 1000$ closes.
 #
 # Do not take this ranking for a law. In the OpenOOD benchmark (Zhang and colleagues, 2023), with a
 # ResNet-18 and other outliers, nearest neighbours is the best of these and ODIN is *worse* than the

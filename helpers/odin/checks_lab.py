@@ -1,6 +1,7 @@
 """Checks and hints for 08_odin_cifar10. None of them needs its images or its network."""
 
 import math
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -12,6 +13,7 @@ from helpers.kit.registry import exercise
 from helpers.odin.probes import expect_no_ties, expect_odin_scores, expect_scores, probe_cases
 
 CPU = torch.device("cpu")
+META = torch.device("meta")  # stands in for a GPU: every machine has it, but it holds no numbers
 
 
 class _Witness(nn.Module):
@@ -45,6 +47,26 @@ class _Witness(nn.Module):
         )
 
 
+class _Arrived(Exception):
+    """A batch has reached the model on META, where the answer can go no further."""
+
+
+class _Elsewhere(_Witness):
+    """A model that is not on the CPU, and stops the answer at its first batch."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.to(META)
+
+    def forward(self, images: Tensor) -> Tensor:
+        expect(
+            images.device == META,
+            "Your batches stay on the CPU, which would fail with the model on a GPU. Move each one "
+            "with `.to(device)`.",
+        )
+        raise _Arrived
+
+
 @exercise(
     "`images.split(batch_size)` gives the batches, and `.to(device)` moves one.",
     "After `model.eval()`, and under `torch.no_grad()`, count the images whose `argmax(1)` is their "
@@ -69,6 +91,8 @@ def check_classifier_accuracy(answer: Answer) -> None:
             not model.ran_with_gradients,
             "The model ran with gradients on, which wastes memory. Use `torch.no_grad()`.",
         )
+    with suppress(_Arrived):
+        answer(_Elsewhere(), images, labels, 4, META)
 
 
 @exercise(
@@ -98,6 +122,8 @@ def check_collect_scores(answer: Answer) -> None:
             "Your scores carry gradients, which keeps every batch's activations in memory. Call "
             "`.detach()` on each batch's scores.",
         )
+    with suppress(_Arrived):
+        answer(_Elsewhere(), detector, images, 4, META)
 
 
 def _detector(answer: Answer, *settings: Any) -> Answer:

@@ -9,16 +9,19 @@ from helpers.kit.answer import Answer
 from helpers.kit.expect import expect, expect_close, expect_parts, expect_tensor
 from helpers.kit.registry import exercise
 
+# Scores 1 apart are readable in a diagnosis, so they come first. Float32 would merge the others.
+_SPACINGS = (1.0, 1e-9)
+
 
 def _apart() -> tuple[Tensor, Tensor]:
     """Return scores with no ties. From the top they run: in, in, out, in, out, in, out."""
     return torch.tensor([0.7, 0.2, 0.9, 0.5]), torch.tensor([0.3, 0.6, 0.1])
 
 
-def _tied() -> tuple[Tensor, Tensor]:
-    """Return float64 scores that tie within and between the sets, and that float32 would merge."""
+def _tied(spacing: float) -> tuple[Tensor, Tensor]:
+    """Return float64 scores that tie within and between the sets."""
     levels_in, levels_out = torch.tensor([2, 3, 1, 2, 3]), torch.tensor([0, 2, 1, 1])
-    return 1e-9 * levels_in.double() - 1, 1e-9 * levels_out.double() - 1
+    return spacing * levels_in.double() - 1, spacing * levels_out.double() - 1
 
 
 @exercise(
@@ -30,7 +33,8 @@ def _tied() -> tuple[Tensor, Tensor]:
 def check_roc_points(answer: Answer) -> None:
     cases = [
         (_apart(), [0, 0, 0, 1, 1, 2, 2, 3], [0, 1, 2, 2, 3, 3, 4, 4]),
-        (_tied(), [0, 0, 1, 3, 4], [0, 2, 4, 5, 5]),
+        *[(_tied(spacing), [0, 0, 1, 3, 4], [0, 2, 4, 5, 5]) for spacing in _SPACINGS],
+        ((torch.arange(1.0, 5.0), torch.zeros(1)), [0, 0, 0, 0, 0, 1], [0, 1, 2, 3, 4, 4]),
     ]
     for (scores_in, scores_out), let_in_out, let_in_in in cases:
         fpr = scores_in.new_tensor(let_in_out) / len(scores_out)
@@ -47,6 +51,12 @@ def check_roc_points(answer: Answer) -> None:
                     len(rates) != len(scores_in) + len(scores_out) + 1,
                     "Your curve has a point for every image. Tied scores cross the threshold "
                     "together, so give one point for each distinct score.",
+                )
+                expect(
+                    len(rates) > len(want),
+                    f"Your curve has {len(rates)} points, but needs {len(want)}. Keep one for each "
+                    "distinct score, even where the curve runs straight or two scores differ by "
+                    "only 1e-9.",
                 )
             mistakes = {
                 "Return the FPR, which comes from the outliers, first and the TPR second.": other,
@@ -77,7 +87,8 @@ def check_auroc(answer: Answer) -> None:
         "Your ties count as wins. Each is worth half.": 19 / 20,
         "Your code merges scores that differ by 1e-9. Compare them in their own dtype.": 0.5,
     }
-    expect_close(answer(*_tied()), 17 / 20, mistakes)
+    for spacing in _SPACINGS:
+        expect_close(answer(*_tied(spacing)), 17 / 20, mistakes)
     expect_close(answer(torch.ones(3), torch.ones(5)), 0.5)
     expect_close(answer(torch.arange(50.0), torch.arange(60.0, 70.0)), 0.0)
 
@@ -113,7 +124,8 @@ def check_fpr_at_tpr(answer: Answer) -> None:
     exact = {"When a threshold keeps exactly `tpr`, that is enough. Yours is lower.": 2 / 3}
     expect_close(answer(*_apart(), 0.75), 1 / 3, exact)
     expect_close(answer(*_apart(), 1.0), 2 / 3)
-    expect_close(answer(*_tied(), 0.5), 1 / 4)
+    for spacing in _SPACINGS:
+        expect_close(answer(*_tied(spacing), 0.5), 1 / 4)
 
 
 @exercise(

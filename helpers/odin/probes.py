@@ -81,8 +81,8 @@ def wrong_directions(probe: LinearProbe, temperature: float) -> dict[str, Tensor
     gradient = probe.slope(probe.images, temperature) / temperature
     winners = probe.weight.detach()[probe.logits(probe.images).argmax(1)]
     return {
-        "Your step lowers the score: it is the attack. Cross-entropy is −log S, so its gradient "
-        "points the other way.": -signs / scale,
+        "Your step lowers the score: it is the attack. Add a step along the gradient of log S. "
+        "(Cross-entropy is −log S, so its gradient points the other way.)": -signs / scale,
         "Your step is not divided by `std`, so it is not in the units of normalised images.": signs,
         "You multiplied by `std`. Normalising divides by it, so the step does too.": signs * scale,
         "`std` is lined up with the width of the images. Give it the shape (channels, 1, 1).": (

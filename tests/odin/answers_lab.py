@@ -36,12 +36,26 @@ def one_big_batch(model, images, labels, batch_size, device):
     return (model.eval()(images).argmax(1) == labels).float().mean()
 
 
+@wrong("classifier_accuracy", "stay on the CPU")
+@torch.no_grad()
+def ignores_the_device(model, images, labels, batch_size, device):
+    return torch.cat(hits_by_batch(model.eval(), images, labels, batch_size)).mean()
+
+
+@right("classifier_accuracy")
+@torch.no_grad()
+def moves_everything_first(model, images, labels, batch_size, device):
+    batches = hits_by_batch(model.eval(), images.to(device), labels.to(device), batch_size)
+    return torch.cat(batches).mean()
+
+
 @right("classifier_accuracy")
 @torch.inference_mode()
 def with_a_data_loader(model, images, labels, batch_size, device):
     model.to(device).eval()
     loader = torch.utils.data.DataLoader(list(zip(images, labels, strict=True)), batch_size, True)
-    return sum(int((model(x).argmax(1) == y).sum()) for x, y in loader) / len(labels)
+    hits = [model(x.to(device)).argmax(1).cpu() == y for x, y in loader]
+    return sum(int(each.sum()) for each in hits) / len(labels)
 
 
 @wrong("collect_scores", "switches gradients off")
@@ -64,6 +78,11 @@ def drops_the_last_batch(model, detector, images, batch_size, device):
 @wrong("collect_scores", "returned a list")
 def list_of_batches(model, detector, images, batch_size, device):
     return [detector(model.eval(), batch).detach() for batch in images.split(batch_size)]
+
+
+@wrong("collect_scores", "stay on the CPU")
+def loop_that_ignores_the_device(model, detector, images, batch_size, device):
+    return loop_that_keeps_graphs(model, detector, images, batch_size, device).detach()
 
 
 @right("collect_scores")

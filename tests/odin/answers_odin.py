@@ -81,6 +81,17 @@ def splits_ties(scores_in, scores_out):
     return rates_at(thresholds, scores_out, scores_in)
 
 
+@wrong("roc_points", "the curve runs straight")
+def corners_only(scores_in, scores_out):
+    fpr, tpr, _ = metrics.roc_curve(*labelled(scores_in, scores_out))
+    return torch.tensor(fpr), torch.tensor(tpr)
+
+
+@wrong("roc_points", "differ by only 1e-9")
+def curve_in_float32(scores_in, scores_out):
+    return one_threshold_at_a_time(scores_in.float(), scores_out.float())
+
+
 @right("roc_points")
 def one_threshold_at_a_time(scores_in, scores_out):
     return rates_at(distinct(scores_in, scores_out), scores_out, scores_in)
