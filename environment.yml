@@ -21,6 +21,7 @@ dependencies:
   - pillow>=11.0
   - pooch>=1.8
   - psutil>=5.9
+  - requests>=2.31
   - safetensors>=0.4
   - scikit-learn>=1.6
   - scipy>=1.14

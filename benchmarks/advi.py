@@ -43,7 +43,7 @@ def fit_with_pyro(steps: int, particles: int) -> tuple[Tensor, Tensor]:
     start = init_to_value(values={"x": torch.tensor(0.0), "y": torch.tensor(0.0)})
     guide = AutoNormal(pyro_model, init_loc_fn=start, init_scale=0.37)
     # Pyro's scales go through a softplus. Ours go through exp, which gets there in fewer steps.
-    guide.scale_constraint = torch.distributions.constraints.positive
+    guide.scale_constraint = torch.distributions.constraints.positive  # type: ignore[assignment]
     guide()
     loss = Trace_ELBO(particles, max_plate_nesting=0, vectorize_particles=True)
     # One fused optimiser for all parameters: faster than pyro.optim, which keeps one for each.

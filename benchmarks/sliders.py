@@ -48,8 +48,7 @@ def move_at_random(control: Any) -> None:
         others = range(control.min, control.max + 1, control.step)
         control.value = random.choice([each for each in others if each != control.value])
     else:
-        position = random.uniform(control.min, control.max)
-        control.value = control.base**position if hasattr(control, "base") else position
+        control.value = random.uniform(control.min, control.max)
 
 
 def measure(explorer: Explorer) -> tuple[float, float, float]:

@@ -29,9 +29,9 @@ import sys
 COURSE_URL = ""
 if "google.colab" in sys.modules:
     assert COURSE_URL, "Not published yet: set COURSE_URL to git+https://..., your clone's address."
-    for step in (["pip", "install", "--no-deps", COURSE_URL], ["helpers.tools.colab"]):
-        done = subprocess.run([sys.executable, "-m", *step], capture_output=True, encoding="utf-8")
-        assert done.returncode == 0, done.stderr
+    for pip_step in (["pip", "install", "--no-deps", COURSE_URL], ["helpers.tools.colab"]):
+        pip = subprocess.run([sys.executable, "-m", *pip_step], capture_output=True)
+        assert pip.returncode == 0, pip.stderr.decode()
 
 # %%
 import math
@@ -262,7 +262,7 @@ def maximise(
 # %%
 mean = torch.tensor([2.5, 2.0], requires_grad=True)
 log_std = torch.tensor([-1.5, -1.5], requires_grad=True)
-history = []
+history: list[tuple[Tensor, Tensor, Tensor]] = []
 
 
 def recorded_funnel(z: Tensor) -> Tensor:
@@ -485,7 +485,7 @@ random_gap, sobol_gap = (
     for fit in (fit_with_random_draws, lambda: fit_gaussian(funnel_log_density, d=2))
 )
 confirm(
-    sobol_gap < min(0.001, random_gap),
+    sobol_gap < 0.001 and sobol_gap < random_gap,
     f"over 21 fits, the median gap is {random_gap:.5f} with random draws, {sobol_gap:.5f} with Sobol.",
 )
 

@@ -24,9 +24,9 @@ import sys
 COURSE_URL = ""
 if "google.colab" in sys.modules:
     assert COURSE_URL, "Not published yet: set COURSE_URL to git+https://..., your clone's address."
-    for step in (["pip", "install", "--no-deps", COURSE_URL], ["helpers.tools.colab"]):
-        done = subprocess.run([sys.executable, "-m", *step], capture_output=True, encoding="utf-8")
-        assert done.returncode == 0, done.stderr
+    for pip_step in (["pip", "install", "--no-deps", COURSE_URL], ["helpers.tools.colab"]):
+        pip = subprocess.run([sys.executable, "-m", *pip_step], capture_output=True)
+        assert pip.returncode == 0, pip.stderr.decode()
 
 # %%
 import copy

@@ -23,9 +23,9 @@ import sys
 COURSE_URL = ""
 if "google.colab" in sys.modules:
     assert COURSE_URL, "Not published yet: set COURSE_URL to git+https://..., your clone's address."
-    for step in (["pip", "install", "--no-deps", COURSE_URL], ["helpers.tools.colab"]):
-        done = subprocess.run([sys.executable, "-m", *step], capture_output=True, encoding="utf-8")
-        assert done.returncode == 0, done.stderr
+    for pip_step in (["pip", "install", "--no-deps", COURSE_URL], ["helpers.tools.colab"]):
+        pip = subprocess.run([sys.executable, "-m", *pip_step], capture_output=True)
+        assert pip.returncode == 0, pip.stderr.decode()
 
 # %%
 import math
@@ -551,7 +551,7 @@ use_figures.overlap(ratings)
 
 # %%
 mistaken = float((ratings["uniform"][1] > 0).float().mean())
-confirm(mistaken < 0.01, f"only {mistaken:.2%} of uniform points pass for real codes.")
+confirm(mistaken < 0.01, "fewer than 1 uniform point in 100 passes for a real code.")
 stored = [datasets.stored_run(images, 50)[1] for images in datasets.IMAGE_SETS]
 confirm(
     all(run["CODINE"] > run["Gaussian copula"] for run in stored),

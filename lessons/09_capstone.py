@@ -23,9 +23,9 @@ import sys
 COURSE_URL = ""
 if "google.colab" in sys.modules:
     assert COURSE_URL, "Not published yet: set COURSE_URL to git+https://..., your clone's address."
-    for step in (["pip", "install", "--no-deps", COURSE_URL], ["helpers.tools.colab"]):
-        done = subprocess.run([sys.executable, "-m", *step], capture_output=True, encoding="utf-8")
-        assert done.returncode == 0, done.stderr
+    for pip_step in (["pip", "install", "--no-deps", COURSE_URL], ["helpers.tools.colab"]):
+        pip = subprocess.run([sys.executable, "-m", *pip_step], capture_output=True)
+        assert pip.returncode == 0, pip.stderr.decode()
 
 # %%
 import math
@@ -561,24 +561,20 @@ check(paired_interval)
 
 
 # %%
-def column_auroc(scores_in: Tensor, scores_out: Tensor) -> float:
-    # A column is scattered in memory, and `searchsorted` would warn about that.
-    return auroc(scores_in.contiguous(), scores_out.contiguous())
-
-
 area_of = {(n, k): auroc(s["clothes"], s[k]) for n, s in scores.items() for k in kinds}
 leads: dict[str, dict[str, tuple[float, float, float]]] = {kind: {} for kind in kinds}
 for name in list(scores)[1:]:
     both = {kind: torch.stack([scores[name][kind], scores["neighbours"][kind]], 1) for kind in test}
     for kind in kinds:
-        low, high = paired_interval(column_auroc, both["clothes"], both[kind], 200)
+        low, high = paired_interval(auroc, both["clothes"], both[kind], 200)
         leads[kind][name] = (area_of[name, kind] - area_of["neighbours", kind], low, high)
 detector_figures.leads(leads)
 
 # %%
 worst = {name: min(area_of[name, kind] for kind in kinds) for name in scores}
-show_table(["Detector", "AUROC on its worst kind"], sorted(worst.items(), key=lambda row: -row[1]))
-confirm(max(worst, key=lambda name: worst[name]) == "neighbours", "the neighbours top this table.")
+ranking = sorted(worst.items(), key=lambda row: -row[1])
+show_table(["Detector", "AUROC on its worst kind"], ranking)
+confirm(ranking[0][0] == "neighbours", "the neighbours top this table.")
 confirm(all(high < 0 for *_, high in leads["digits"].values()), "on digits they lead every rival.")
 confirm(
     all(low < 0 for kind in kinds for _, low, _ in leads[kind].values()),

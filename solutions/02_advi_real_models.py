@@ -22,9 +22,9 @@ import sys
 COURSE_URL = ""
 if "google.colab" in sys.modules:
     assert COURSE_URL, "Not published yet: set COURSE_URL to git+https://..., your clone's address."
-    for step in (["pip", "install", "--no-deps", COURSE_URL], ["helpers.tools.colab"]):
-        done = subprocess.run([sys.executable, "-m", *step], capture_output=True, encoding="utf-8")
-        assert done.returncode == 0, done.stderr
+    for pip_step in (["pip", "install", "--no-deps", COURSE_URL], ["helpers.tools.colab"]):
+        pip = subprocess.run([sys.executable, "-m", *pip_step], capture_output=True)
+        assert pip.returncode == 0, pip.stderr.decode()
 
 # %%
 import math
@@ -242,7 +242,7 @@ school_kl = {
     for name, model in school_models.items()
 }
 
-rows = [("exact", *truth.summary(), 0.0)]
+rows: list[tuple] = [("exact", *truth.summary(), 0.0)]
 for name, u in school_draws.items():
     mu, tau = u[:, 0], u[:, 1].exp()
     rows.append(

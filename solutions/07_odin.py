@@ -26,9 +26,9 @@ import sys
 COURSE_URL = ""
 if "google.colab" in sys.modules:
     assert COURSE_URL, "Not published yet: set COURSE_URL to git+https://..., your clone's address."
-    for step in (["pip", "install", "--no-deps", COURSE_URL], ["helpers.tools.colab"]):
-        done = subprocess.run([sys.executable, "-m", *step], capture_output=True, encoding="utf-8")
-        assert done.returncode == 0, done.stderr
+    for pip_step in (["pip", "install", "--no-deps", COURSE_URL], ["helpers.tools.colab"]):
+        pip = subprocess.run([sys.executable, "-m", *pip_step], capture_output=True)
+        assert pip.returncode == 0, pip.stderr.decode()
 
 # %%
 from collections.abc import Callable
@@ -217,7 +217,7 @@ check(roc_points)
 def auroc(scores_in: Tensor, scores_out: Tensor) -> float:
     """Return the chance that a familiar image outscores an outlier, counting a tie as half."""
     # BEGIN SOLUTION: two to four lines
-    ordered = scores_out.sort().values
+    ordered, scores_in = scores_out.sort().values, scores_in.contiguous()
     beaten = torch.searchsorted(ordered, scores_in)
     beaten_or_tied = torch.searchsorted(ordered, scores_in, right=True)
     return int((beaten + beaten_or_tied).sum()) / (2 * len(scores_in) * len(scores_out))

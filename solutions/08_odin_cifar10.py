@@ -24,9 +24,9 @@ import sys
 COURSE_URL = ""
 if "google.colab" in sys.modules:
     assert COURSE_URL, "Not published yet: set COURSE_URL to git+https://..., your clone's address."
-    for step in (["pip", "install", "--no-deps", COURSE_URL], ["helpers.tools.colab"]):
-        done = subprocess.run([sys.executable, "-m", *step], capture_output=True, encoding="utf-8")
-        assert done.returncode == 0, done.stderr
+    for pip_step in (["pip", "install", "--no-deps", COURSE_URL], ["helpers.tools.colab"]):
+        pip = subprocess.run([sys.executable, "-m", *pip_step], capture_output=True)
+        assert pip.returncode == 0, pip.stderr.decode()
 
 # %%
 from collections.abc import Callable, Sequence
@@ -335,7 +335,8 @@ check(OdinSweep)
 # cell of the lesson: allow half a minute.
 
 # %%
-temperatures, epsilons = [1, 10, 100, 1000], [0.0, 0.001, 0.002, 0.003, 0.004, 0.006, 0.01]
+temperatures = [1.0, 10.0, 100.0, 1000.0]
+epsilons = [0.0, 0.001, 0.002, 0.003, 0.004, 0.006, 0.01]
 tuning_count = SUBSET and SUBSET // 2
 tuning_sets = [
     cifar.images(name, "validation", tuning_count) for name in ("cifar10", "tiny-imagenet")
@@ -371,7 +372,7 @@ validation_fprs = {setting: fpr_at_tpr(*scores) for setting, scores in grid.item
 best_t, best_epsilon = min(validation_fprs, key=lambda setting: validation_fprs[setting])
 tuned_odin = OdinDetector(best_t, best_epsilon, channel_std)
 confirm(
-    best_t > 1 and 0 < best_epsilon < max(epsilons), f"T = {best_t} and ε = {best_epsilon:g} win."
+    best_t > 1 and 0 < best_epsilon < max(epsilons), f"T = {best_t:g} and ε = {best_epsilon:g} win."
 )
 figures.tuning_curves(validation_fprs, (best_t, best_epsilon))
 

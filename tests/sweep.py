@@ -9,8 +9,6 @@ def ends(control):
     if hasattr(control, "options"):
         values = list(control._options_values)
         return [values[0], values[-1]] if hasattr(control, "orientation") else values
-    if hasattr(control, "base"):
-        return [control.base**control.min, control.base**control.max]
     return [control.min, control.max]
 
 

@@ -33,7 +33,7 @@ def read_split(folder: Path, prefix: str) -> tuple[np.ndarray, np.ndarray]:
 def trained_network(pixels: np.ndarray, classes: np.ndarray) -> FashionNetwork:
     torch.manual_seed(0)
     images, labels = normalise(pixels, FASHION_MEAN, FASHION_STD), torch.tensor(classes).long()
-    network = FashionNetwork().to(memory_format=torch.channels_last)
+    network = FashionNetwork().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     batches = len(images) // BATCH
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 5e-3, EPOCHS * batches)

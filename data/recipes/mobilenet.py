@@ -72,12 +72,8 @@ def main(scratch: Path) -> None:
     muon = torch.optim.Muon(
         matrices.values(), LEARNING_RATE, WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw"
     )
-    adam = torch.optim.AdamW(
-        [{"params": decayed}, {"params": undecayed, "weight_decay": 0.0}],
-        LEARNING_RATE,
-        weight_decay=WEIGHT_DECAY,
-        foreach=True,
-    )
+    groups: list[dict[str, Any]] = [{"params": decayed}, {"params": undecayed, "weight_decay": 0}]
+    adam = torch.optim.AdamW(groups, LEARNING_RATE, weight_decay=WEIGHT_DECAY, foreach=True)
     parts: dict[str, Any] = {"network": network, "muon": muon, "adam": adam}
     checkpoint, epochs_done = scratch / "mobilenet-checkpoint.pt", 0
     if checkpoint.exists():

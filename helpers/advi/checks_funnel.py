@@ -33,6 +33,18 @@ def standard_normal(z: Tensor) -> Tensor:
     return Normal(0.0, 1.0).log_prob(z).sum(1)
 
 
+class RecordedTarget:
+    """A standard normal times Z, which remembers where it was evaluated."""
+
+    def __init__(self, log_z: float) -> None:
+        self.log_z = log_z
+        self.seen: list[Tensor] = []
+
+    def __call__(self, z: Tensor) -> Tensor:
+        self.seen.append(z)
+        return standard_normal(z) + self.log_z
+
+
 @exercise(
     "Split the columns with `x, y = z[:, 0], z[:, 1]`, and use the normal's formula twice.",
     r"For $y$ the standard deviation is `SIGMA`. For $x$ it is $e^y$, so its $\log s$ is just $y$.",
@@ -152,14 +164,9 @@ def check_elbo(answer: Answer) -> None:
     n = 20_000
     for d, dtype in zip((3, 2), DTYPES, strict=True):
         mean, log_std = some_gaussian(d, dtype)
-        q, seen = Normal(mean, log_std.exp()), []
-
-        def target(z: Tensor, seen: list[Tensor] = seen) -> Tensor:
-            seen.append(z)
-            return standard_normal(z) + 2
-
+        q, target = Normal(mean, log_std.exp()), RecordedTarget(log_z=2.0)
         got = expect_tensor(answer(target, mean, log_std, n), (), dtype)
-        count = sum(map(len, seen))
+        count = sum(len(batch) for batch in target.seen)
         expect(count == n, f"Evaluate `log_density` at n = {n} draws; you used {count}.")
         want, entropy = 2 - kl_divergence(q, Normal(0.0, 1.0)).sum(), q.entropy().sum()
         expect(abs(got / want) < n / 2, "You summed over the draws. Take their mean.")
@@ -224,18 +231,13 @@ def check_score_function_gradient(answer: Answer) -> None:
 def check_elbo_from_uniforms(answer: Answer) -> None:
     for d, dtype in zip((2, 3), DTYPES, strict=True):
         mean, log_std = some_gaussian(d, dtype)
-        q, seen = Normal(mean, log_std.exp()), []
+        q, target = Normal(mean, log_std.exp()), RecordedTarget(log_z=0.0)
         u = 0.02 + 0.96 * torch.rand(4, d, dtype=dtype)
-
-        def target(z: Tensor, seen: list[Tensor] = seen) -> Tensor:
-            seen.append(z)
-            return standard_normal(z)
-
         got = answer(target, mean, log_std, u)
-        expect(seen, "Your function never calls `log_density`.")
+        expect(target.seen, "Your function never calls `log_density`.")
         z = q.icdf(u)
         expect_close(
-            torch.cat(seen),
+            torch.cat(target.seen),
             z,
             {
                 "You used u itself as the noise. Pass it through ndtri first.": mean + q.scale * u,

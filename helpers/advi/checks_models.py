@@ -149,7 +149,7 @@ def check_full_rank_sample(answer: Answer) -> None:
         covariance = factor @ factor.T
         # One generous standard error for all entries, so that it also fits the mistakes.
         error = 1.3 * covariance.max() * math.sqrt(2 / n)
-        mistakes = {
+        mistakes: dict[str, Tensor | float] = {
             "Your covariance is LᵀL, not LLᵀ. Rows of noise need `scale_tril.T`.": factor.T
             @ factor,
             "Your draws are uncorrelated: you used only the diagonal of L.": factor.diag()

@@ -21,14 +21,6 @@ def slider(label: str, low: float, high: float, value: float, step: float | None
     )
 
 
-def log_slider(label: str, low: float, high: float, value: float) -> Control:
-    """Return a slider on which equal distances are equal ratios."""
-    start, end = math.log10(low), math.log10(high)
-    return widgets.FloatLogSlider(
-        value, min=start, max=end, step=(end - start) / 60, readout_format=".3r", **_look(label)
-    )
-
-
 def step_slider(label: str, options: Sequence[Any], value: Any = None) -> Control:
     """Return a slider that stops only at `options`, such as a grid computed beforehand."""
     named = [(f"{each:g}" if isinstance(each, float) else str(each), each) for each in options]

@@ -230,7 +230,7 @@ def _expect_metrics(got: Any, wanted: list[float], mistakes: dict[str, dict[str,
     for key, want in zip(keys, wanted, strict=True):
         expect(key in got, f'Your dictionary has no key "{key}". Spell the keys as the table does.')
         percent = {f'Your "{key}" is a percentage. Return a share, from 0 to 1.': 100 * want}
-        expect_close(got[key], want, mistakes.get(key, {}) | percent, what=f'your "{key}"')
+        expect_close(got[key], want, {**mistakes.get(key, {}), **percent}, what=f'your "{key}"')
 
 
 @exercise(

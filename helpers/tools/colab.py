@@ -17,7 +17,7 @@ def _name_in(requirement: str) -> str:
 
 def main() -> int:
     # Reversed, so that of two copies of a package we keep the one that Python imports.
-    found = reversed([each for each in metadata.distributions() if each.metadata.get("Name")])
+    found = reversed([each for each in metadata.distributions() if "Name" in each.metadata])
     installed = {_name_in(each.name): each.version for each in found}
     missing = [
         requirement

@@ -5,7 +5,7 @@ import pytest
 import torch
 from PIL import Image
 
-from helpers.kit.controls import log_slider, slider, step_slider
+from helpers.kit.controls import slider, step_slider
 from helpers.kit.explorer import Explorer
 from helpers.kit.picture import Picture
 
@@ -66,8 +66,3 @@ def test_play_button_moves_the_slider():
     _, button = explorer.view.children[0].children[0].children
     button.value = button.max
     assert picture.tile.get_array()[0, 0] == 1.0
-
-
-def test_log_slider_spans_its_range():
-    control = log_slider("T", 1, 1000, 10)
-    assert (control.base**control.min, control.value, control.base**control.max) == (1, 10, 1000)
