@@ -22,7 +22,7 @@ from helpers import reference
 from helpers.advi import funnel
 
 SEEDS, TOLERANCE, LEAST_RATIO = range(20), 0.001, 4
-PYRO_BUDGETS = [(30, 16384), (40, 1024), (40, 4096), (40, 8192), (60, 4096), (100, 2048)]
+PYRO_BUDGETS = [(steps, n) for steps in (15, 20, 25, 40) for n in (2048, 8192, 32768)]
 
 
 class Result(NamedTuple):
@@ -78,7 +78,7 @@ def main() -> None:
     report = Report()
     pyro.enable_validation(False)
     fit = partial(reference("fit_gaussian", "01_advi"), reference("funnel_log_density"), d=2)
-    ours = measure("The lesson: 40 steps, 1,024 Sobol points", fit)
+    ours = measure("The lesson: 25 steps, 2,048 Sobol points", fit)
     peers = [
         measure(f"Pyro: {steps} steps, {n:,} particles", partial(fit_with_pyro, steps, n))
         for steps, n in PYRO_BUDGETS

@@ -472,7 +472,7 @@ check(elbo_from_uniforms)
 
 # %%
 def fit_gaussian(
-    log_density: LogDensity, d: int, steps: int = 40, n: int = 1024, learning_rate: float = 0.25
+    log_density: LogDensity, d: int, steps: int = 25, n: int = 2048, learning_rate: float = 0.25
 ) -> tuple[Tensor, Tensor]:
     """Return the mean and log std of the diagonal Gaussian that ADVI fits in d dimensions."""
     mean = torch.zeros(d, requires_grad=True)
@@ -491,7 +491,7 @@ def fit_gaussian(
 def fit_with_random_draws() -> tuple[Tensor, Tensor]:
     """Do the same from the same start and on the same budget, with your first `elbo`."""
     start = [torch.zeros(2, requires_grad=True), torch.full((2,), -1.0, requires_grad=True)]
-    maximise(lambda: elbo(funnel_log_density, start[0], start[1], 1024), start, 40, 0.25)
+    maximise(lambda: elbo(funnel_log_density, start[0], start[1], 2048), start, 25, 0.25)
     return start[0].detach(), start[1].detach()
 
 
@@ -510,7 +510,7 @@ confirm(
 # %%
 fits = {
     "40 random draws, 200 steps": (mean.detach(), log_std.detach()),
-    "1,024 Sobol points, 40 steps": fit_gaussian(funnel_log_density, d=2),
+    "2,048 Sobol points, 25 steps": fit_gaussian(funnel_log_density, d=2),
     "the best Gaussian": funnel.best_gaussian(),
 }
 show_table(
@@ -610,7 +610,7 @@ def non_centred_log_density(w: Tensor) -> Tensor:
     return funnel_log_density(z) + log_jacobian
 
 
-w_mean, w_log_std = fit_gaussian(non_centred_log_density, d=2)
+w_mean, w_log_std = fit_gaussian(non_centred_log_density, d=2, steps=60)
 many_points = SobolEngine(2, scramble=True).draw(2**17)
 remaining_kl = -elbo_from_uniforms(non_centred_log_density, w_mean, w_log_std, many_points)
 confirm(abs(remaining_kl) < 0.001, f"the KL is now {abs(remaining_kl):.4f} nats.")
