@@ -199,7 +199,7 @@ def main(quick: bool = False) -> None:
     task = cifar_task(count)
     agreement_of_metrics(report, detection(report, task))
     agreement_of_scores(report, torch.cat([images[:8] for images in task.test]))
-    speed(report, task.test[0][: 32 if quick else 256], repeats=1 if quick else 3)
+    speed(report, task.test[0][: 32 if quick else 512], repeats=1 if quick else 3)
     report.finish()
 
 

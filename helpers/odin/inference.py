@@ -24,7 +24,12 @@ class _Clamp(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> Tensor:
-        return torch.ops.aten.hardtanh_backward(gradient, *ctx.saved_tensors, 0, 6)
+        mask = torch.ops.aten.hardtanh_backward
+        if torch.is_grad_enabled():  # someone wants a second derivative
+            return mask(gradient, *ctx.saved_tensors, 0, 6)
+        # The next convolution made this gradient for us alone. Reusing it spares the allocator,
+        # whose page faults otherwise cost a third of the time.
+        return mask.grad_input(gradient, *ctx.saved_tensors, 0, 6, grad_input=gradient)
 
 
 class _LeanReLU6(nn.Module):
@@ -35,10 +40,12 @@ class _LeanReLU6(nn.Module):
 def prepared(network: Network) -> Network:
     """Return a copy for scoring: in evaluation mode, frozen, with batch norm folded away."""
     network = copy.deepcopy(network).eval()
+    # No convolution follows the last ReLU6, so its gradient is not ours to overwrite.
+    inner = [each for each in network.modules() if isinstance(each, nn.ReLU6)][:-1]
     for block in [each for each in network.modules() if isinstance(each, nn.Sequential)]:
         for index in reversed(range(1, len(block))):
             previous, layer = block[index - 1], block[index]
-            if isinstance(layer, nn.ReLU6) and layer.inplace:
+            if layer in inner:
                 block[index] = _LeanReLU6()
             elif isinstance(layer, nn.BatchNorm2d) and isinstance(previous, nn.Conv2d):
                 block[index - 1] = fuse_conv_bn_eval(previous, layer)
