@@ -5,9 +5,10 @@ import os
 import pytest
 
 FULL_RUN = os.environ.get("COURSE_FULL_TESTS") == "1"
+lacking = pytest.fail if FULL_RUN else pytest.skip
 
 
 def need(thing, reason):
     if not thing:
-        (pytest.fail if FULL_RUN else pytest.skip)(reason)
+        lacking(reason)
     return thing

@@ -3,7 +3,6 @@
 import json
 import os
 import subprocess
-from pathlib import Path
 
 import nbformat
 import pytest
@@ -16,8 +15,8 @@ from helpers.tools.building import LessonFiles
 from helpers.tools.publishing import publish
 from tests.checkout import clone
 from tests.needs import need
+from tests.test_notebooks import SWEEP
 
-SWEEP = (Path(__file__).parent / "sweep.py").read_text("utf-8") + "\nsweep(dict(globals()))"
 VERSIONS = (
     "import importlib.metadata as m; print(*(f'{d.name}=={d.version}' for d in m.distributions()))"
 )

@@ -5,11 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-
-def broken_line(pieces: Tensor) -> Tensor:
-    """Join (pieces, points, 2) into rows x and y with NaN gaps: one artist draws fastest."""
-    gaps = torch.full_like(pieces[:, :1], torch.nan)
-    return torch.cat([pieces, gaps], dim=1).flatten(0, 1).T
+from helpers.kit.strokes import broken_line
 
 
 def ellipses(mean: Tensor, scale: Tensor, radii: tuple[float, ...] = (1.0, 2.0)) -> Tensor:

@@ -6,9 +6,10 @@ import torch
 from torch import Tensor
 from torch.distributions import Distribution
 
-from helpers.advi.drawing import broken_line, ellipses, histogram
+from helpers.advi.drawing import ellipses, histogram
 from helpers.advi.exact import GridPosterior
 from helpers.kit.picture import Picture
+from helpers.kit.strokes import broken_line
 from helpers.kit.style import BASELINE, INK, MODEL, SKY, TROUBLE, TRUTH
 
 

@@ -10,8 +10,9 @@ from torch import Tensor
 from torch.distributions import Normal
 
 from helpers.advi import funnel
-from helpers.advi.drawing import broken_line, ellipses, histogram
+from helpers.advi.drawing import ellipses, histogram
 from helpers.kit.picture import Picture
+from helpers.kit.strokes import broken_line
 from helpers.kit.style import BASELINE, MODEL, TRUTH
 from helpers.odin import fashion
 from helpers.odin.mosaic import mosaic

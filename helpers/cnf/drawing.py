@@ -8,6 +8,7 @@ from matplotlib.lines import Line2D
 from torch import Tensor
 
 from helpers.cnf.grids import Grid
+from helpers.kit.strokes import broken_line
 
 
 def square_axes(axes: Axes, reach: float, title: str = "", symbol: str = "x") -> None:
@@ -47,9 +48,8 @@ def dots(axes: Axes, colour: str, label: str | None = None, size: float = 2.0) -
 
 
 def set_strokes(line: Line2D, strokes: Tensor) -> None:
-    """Draw (strokes, points, 2) as one line broken by NaNs, which is far faster than many."""
-    gaps = torch.full_like(strokes[:, :1], torch.nan)
-    line.set_data(*torch.cat([strokes, gaps], dim=1).flatten(0, 1).detach().T.numpy())
+    """Draw (strokes, points, 2) with one artist."""
+    line.set_data(*broken_line(strokes).detach().numpy())
 
 
 def set_arrows(line: Line2D, tails: Tensor, vectors: Tensor) -> None:

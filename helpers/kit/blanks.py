@@ -1,11 +1,18 @@
 """The line that stands in a lesson where an answer will go, and how to recognise its error."""
 
+import re
+
 from helpers.kit.catalogue import all_exercises
 from helpers.kit.references import IS_HANDOUT
 
 
 def blank_statement(name: str) -> str:
     return f'raise NotImplementedError("{name}")'
+
+
+def without_markers(source: str) -> str:
+    """Return a solution's code less the comments that mark where its blanks go."""
+    return re.sub(r"(?m)^ *# (BEGIN|END) SOLUTION.*\n?", "", source)
 
 
 def unstarted_exercise(error: BaseException) -> str | None:

@@ -1,12 +1,12 @@
 """The four calls that a student makes: check, hint, solution and progress."""
 
 import difflib
-import re
 import sys
 from collections import Counter
 from typing import Any
 from weakref import WeakSet
 
+from helpers.kit.blanks import without_markers
 from helpers.kit.catalogue import Exercise, all_exercises
 from helpers.kit.errors import BadInput, NotStarted, WrongAnswer
 from helpers.kit.output import say
@@ -61,7 +61,7 @@ def solution(answer: Any) -> None:
     refuse_if_withheld(exercise.name)
     definitions = definitions_of(exercise.lesson)
     _from_solution.add(definitions.load(exercise.name, sys._getframe(1).f_globals))
-    source = re.sub(r"(?m)^ *# (BEGIN|END) SOLUTION.*\n?", "", definitions[exercise.name].source)
+    source = without_markers(definitions[exercise.name].source)
     say(
         f"```python\n{source.rstrip()}\n```\n\n`{exercise.name}` now means this solution. "
         "Your own cell is untouched: run it again to go back to your answer."

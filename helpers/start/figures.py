@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.distributions import Normal, kl_divergence
 
 from helpers.kit.picture import Picture
+from helpers.kit.strokes import broken_line
 from helpers.kit.style import GREY, INK, MODEL, TRUTH
 
 MODULES = [
@@ -90,8 +91,5 @@ class ClimbPicture(Picture):
         self.legend()
 
     def show(self, points: Tensor, gradient: Tensor) -> None:
-        # One line broken by NaNs draws far faster than a hundred arrows.
-        gaps = torch.full_like(points, torch.nan)
-        strokes = torch.stack([points, points + 0.08 * gradient, gaps], dim=1).flatten(0, 1)
-        self.lines.set_data(*strokes.T)
+        self.lines.set_data(*broken_line(torch.stack([points, points + 0.08 * gradient], dim=1)))
         self.points.set_data(*points.T)

@@ -9,6 +9,7 @@ from pathlib import Path
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell
 
+from helpers.kit.blanks import without_markers
 from helpers.kit.catalogue import all_exercises, exercises_of, lesson_cells, lesson_names
 from helpers.kit.paths import PACKAGE
 from helpers.kit.references import definitions_of
@@ -20,7 +21,6 @@ from helpers.tools.grading.written import MODEL_ANSWER
 # The course's own Colab cell and badge lead to the public copy, with its solutions.
 COLAB_SET_UP = re.compile(r"google\.colab|COLAB_")
 COLAB_BADGE = re.compile(r"^.*colab\.research\.google\.com.*$", re.MULTILINE)
-MARKER = re.compile(r"^ *# (BEGIN|END) SOLUTION.*\n?", re.MULTILINE)
 
 SET_UP = """\
 # This is a graded copy: `solution` is switched off, and there are no model answers.
@@ -71,7 +71,7 @@ def lent_code(chosen: list[str]) -> dict[str, dict[str, list[str]]]:
         names = {name for each in kept for name in each.binds}
         lent[lesson] = {
             "exercises": [each.name for each in exercises_of(lesson) if each.name in names],
-            "code": [MARKER.sub("", each.source) for each in kept],
+            "code": [without_markers(each.source) for each in kept],
         }
     return lent
 

@@ -1,4 +1,3 @@
-import os
 from functools import cache
 
 import pytest
@@ -10,15 +9,14 @@ from helpers.tools.grading.in_kernel import mark_of
 from helpers.tools.grading.marking import Script
 from helpers.tools.grading.results import Mark, Result, Unusable
 from helpers.tools.grading.sandbox import NoSandbox, require_sandbox
+from tests.needs import FULL_RUN, lacking
 
-IS_FULL_RUN = os.environ.get("COURSE_FULL_TESTS") == "1"
-lacking = pytest.fail if IS_FULL_RUN else pytest.skip
 _mark_once = cache(mark_of)
 
 
 @pytest.fixture
 def full_run():
-    if not IS_FULL_RUN:
+    if not FULL_RUN:
         pytest.skip("a class-sized run: set COURSE_FULL_TESTS=1")
 
 
