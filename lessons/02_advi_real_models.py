@@ -729,7 +729,8 @@ progress()
 # ## Your own table
 #
 # Put your measurements in `my_table` (an array or a data frame, one row a case) and labels of 0 and 1 in
-# `my_labels`. Ours are made up, with true weights of 2, −1 and 0.
+# `my_labels`. Ours are made up, with true weights of 2, −1 and 0. Each estimate has noise of its own,
+# and now and then one lands more than two standard deviations from the truth. Run the cell a few times.
 
 # %%
 my_table = torch.randn(2000, 3)
