@@ -17,6 +17,7 @@ TOP = 200  # this many lines show how a file is laid out
 NUMBER = r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?"
 THOUSANDS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 NO_VALUE = r"NA|NaN|nan|n/a|N/A|-?inf|#[A-Z/0]+[!?]?"  # but Na is sodium
+MISTYPED = r"(?=.*[.,])[-+]?[\d.,][\d., ]*\S?[\d.,]*"  # such as 1.2.3 or 1O.5
 BY_HAND = "Or read it with `pandas.read_csv` and the options that it needs, and pass the frame."
 
 
@@ -91,7 +92,7 @@ def _under_names(cells: pd.DataFrame) -> pd.DataFrame:
     line = int((headers != "").sum(axis=1).idxmax())
     names = cells.loc[line]
     has_decimals = names.str.fullmatch(r"[-+]?\d*[.,]\d+").any()
-    is_gap = used.sum() == 1 and names[used].str.fullmatch(NO_VALUE).all()
+    is_gap = used.sum() == 1 and names[used].str.fullmatch(f"{NO_VALUE}|{MISTYPED}").all()
     if is_gap or (has_decimals and _role_of_first_row(cells.loc[line:]) != "names"):
         raise BadInput(
             f"Line {line} is neither names nor numbers. Mend or delete it, or if it holds the "
