@@ -9,9 +9,7 @@ from pathlib import Path
 
 from helpers.course.catalogue import all_lessons
 from helpers.tools.lab.editions import released_records
-from helpers.tools.packages import for_every_lesson, name_in, only_for
-
-COURSE = "densities-and-doubt"
+from helpers.tools.packages import name_in, needed_by
 
 
 def _describe_without_needs(name: str, version: str, folder: Path) -> None:
@@ -28,12 +26,7 @@ def main(lessons: list[str]) -> int:
     # Reversed, so that of two copies of a package we keep the one that Python imports.
     found = reversed([each for each in metadata.distributions() if "Name" in each.metadata])
     installed = {name_in(each.name): each.version for each in found}
-    absent = [
-        requirement
-        for requirement in metadata.requires(COURSE) or []
-        if "extra ==" not in requirement and name_in(requirement) not in installed
-    ]
-    missing = for_every_lesson(absent) + [each for one in lessons for each in only_for(one, absent)]
+    missing = [each for each in needed_by(lessons) if name_in(each) not in installed]
     if not missing:
         return 0
     with tempfile.TemporaryDirectory() as folder:

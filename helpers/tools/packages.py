@@ -4,11 +4,13 @@ import ast
 import re
 from collections.abc import Iterable, Iterator
 from functools import cache
+from importlib import metadata
 
 from helpers.course.catalogue import all_lessons
 from helpers.course.paths import PACKAGE
 from helpers.exercises.discovery import check_modules
 
+COURSE = "densities-and-doubt"
 # Any other package is named after its module, perhaps with a suffix as in `pyro-ppl`.
 MODULE_OF = {"ipython": "IPython", "pillow": "PIL", "pyyaml": "yaml", "scikit-learn": "sklearn"}
 GRADER = PACKAGE / "tools/grading"
@@ -32,6 +34,13 @@ def only_for(lesson: str, requirements: Iterable[str]) -> list[str]:
     """Return the further ones that a lesson imports, itself or through `helpers`."""
     imported = imported_by("\n".join(all_lessons()[lesson].code))
     return _providing(imported - _imported_for_every_lesson(), requirements)
+
+
+def needed_by(lessons: Iterable[str]) -> list[str]:
+    """Return the installed course's requirements for running and grading these lessons."""
+    ours = [each for each in metadata.requires(COURSE) or [] if "extra ==" not in each]
+    further = [each for lesson in lessons for each in only_for(lesson, ours)]
+    return sorted({*for_every_lesson(ours), *further})
 
 
 def imported_by(source: str) -> set[str]:

@@ -11,6 +11,7 @@ import pytest
 
 from helpers.course.paths import ROOT
 from helpers.tools import packages
+from helpers.tools.handout.readme import readme
 from tests import local_index
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
@@ -30,6 +31,12 @@ def test_imports_are_followed_through_helpers_and_into_functions():
     assert "torchdiffeq" in packages.imported_by("from helpers.cnf.checks import known_flows")
     assert packages.imported_by("def f():\n    import pyro.infer as i") == {"pyro"}
     assert not packages.provides("torchdiffeq>=0.2", "torch")
+
+
+def test_a_handout_names_the_libraries_of_its_own_lessons_alone():
+    installed = readme(["10_advi_in_practice"], None).partition("%pip install")[2].split()
+    assert {"pyro-ppl", "nbval", "torchdiffeq"} <= set(installed)
+    assert not {"zuko", "jupyterlab"} & set(installed)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """The page that tells students how to use a handout."""
 
 from helpers.course.catalogue import all_lessons
+from helpers.tools.packages import name_in, needed_by
 from helpers.tools.publish.address import Publication
 
 PAGE = """\
@@ -38,11 +39,8 @@ pane, with any finished lesson that this one borrows from, and run this in a new
 
 ```
 !unzip -qo "*.zip"
-%pip install -q torchdiffeq nbval nh3 latex2mathml mdit-py-plugins
-```
-
-For lesson 10, 11, 12 or 13, add its library to that line:
-`pyro-ppl`, `zuko`, `pyvinecopulib` or `pytorch-ood`."""
+%pip install -q {packages}
+```"""
 BADGES = """\
 Open a lesson, and save a copy in Drive. If it borrows from a lesson that you have finished, upload that
 notebook in the *Files* pane first, under its name in `lessons/`.
@@ -51,7 +49,8 @@ notebook in the *Files* pane first, under its name in `lessons/`.
 
 
 def readme(lessons: list[str], publication: Publication | None) -> str:
-    colab = UPLOAD
+    # With no versions named, pip leaves alone what Colab has.
+    colab = UPLOAD.format(packages=" ".join(map(name_in, needed_by(lessons))))
     if publication and publication.has_badges:
         rows = [f"- {all_lessons()[name].title} {publication.badge(name)}" for name in lessons]
         colab = BADGES + "\n".join(rows)
