@@ -1,6 +1,7 @@
 """Measure the copula lessons beside CODINE's official recipe, pyvinecopulib and scikit-learn.
 
-python benchmarks/copulas.py [--quick] [--images MNIST] [--only density|toy|information|tables|generation]
+python benchmarks/copulas.py [--quick] [--images MNIST] [--toy-count N]
+    [--only density|toy|information|tables|generation]
 """
 
 from collections.abc import Callable, Sequence
@@ -17,7 +18,7 @@ from benchmarks.report import Report
 from helpers.copulas.datasets import LATENT_SIZES, METHODS
 
 SEEDS = 5
-NEW_SEEDS = 1000  # the first of those on which nothing was tuned
+NEW_SEEDS = 2000  # the first of those on which nothing was tuned
 TABLE_ROWS = (250, 1000, 4000, 20_000)
 CHANNELS = [(1, 1), (1, 2), (1, 4), (2, 1), (2, 6), (5, 1), (5, 3), (5, 6)]  # dimensions, nats
 
@@ -93,10 +94,13 @@ def density(report: Report, quick: bool) -> None:
     report.target(max(race) <= 0.1, f"the official toy KL in a tenth of its time: {summary(race)}")
 
 
-def toy_seeds(report: Report, quick: bool) -> None:
-    (result,) = run(trials.toy_fit, [()], quick, 10, NEW_SEEDS)
+def toy_seeds(report: Report, quick: bool, count: int) -> None:
+    (result,) = run(trials.toy_fit, [()], quick, count, NEW_SEEDS)
     kl = result["KL"]
-    report.target(max(kl) <= 0.015, f"toy KL at most 0.015 on ten new seeds: {summary(kl)}")
+    rows = [(NEW_SEEDS + i, *each) for i, each in enumerate(zip(*result.values(), strict=True))]
+    header = ["Seed", "Course", "Exact copula at the ranks", "Course, with mirrored rows"]
+    report.table("The toy's KL, in nats", header, rows)
+    report.target(max(kl) <= 0.015, f"toy KL at most 0.015 on {len(kl)} new seeds: {summary(kl)}")
 
 
 def information(report: Report, quick: bool) -> None:
@@ -151,14 +155,19 @@ def generation(report: Report, quick: bool, images: str) -> None:
         report.target(beats, f"size {size}: {method} beats the Gaussian copula on every seed")
 
 
-def main(quick: bool = False, images: str = "Fashion-MNIST", only: Part | None = None) -> None:
+def main(
+    quick: bool = False,
+    images: str = "Fashion-MNIST",
+    only: Part | None = None,
+    toy_count: int = 10,
+) -> None:
     """With --quick, train for moments on one seed: a test of the script, which misses its targets."""
     torch.set_num_threads(1)
     report = Report()
     if only in (None, Part.density):
         density(report, quick)
     if only in (None, Part.toy):
-        toy_seeds(report, quick)
+        toy_seeds(report, quick, toy_count)
     if only in (None, Part.information):
         information(report, quick)
     if only in (None, Part.tables):

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
 import pyvinecopulib
 import torch
@@ -25,6 +25,7 @@ SETTINGS: dict[str, Callable[[], targets.Setting]] = {
     "mixture": targets.mixture,
 }
 DIVERGENCES = ("GAN", "KL", "Hellinger")
+MOMENTARY = {"steps": 30}
 SHORT_RUNS = (100, 150, 200, 300, 450, 700, 1000)  # steps, tried in turn in the race
 
 Numbers = dict[str, float]
@@ -47,15 +48,9 @@ def _fit_tll(u: Tensor) -> targets.LogDensity:
 
 def density(name: str, quick: bool) -> Numbers:
     """Fit one setting with each divergence and each peer; on the toy, also race the official code."""
-    fit_copula, setting, score = (
-        reference("fit_copula", "05_copulas"),
-        SETTINGS[name](),
-        _score_of(name),
-    )
+    setting, score = SETTINGS[name](), _score_of(name)
+    fit_copula = reference("fit_finely" if name == "toy" else "fit_copula", "05_copulas")
     u = reference("pseudo_observations")(setting.sample(10_000))
-    recipe = {}
-    if name == "toy":
-        recipe = {key: reference(f"FINE_{key.upper()}", "05_copulas") for key in ("steps", "decay")}
     official, official_seconds = fit_official(setting, 100 if quick else STEPS)
     numbers = {"official seconds": official_seconds}
     models = {"official": official}
@@ -66,9 +61,7 @@ def density(name: str, quick: bool) -> Numbers:
         numbers[f"{label} seconds"] = time.process_time() - started
     for divergence in DIVERGENCES:
         started = time.process_time()
-        models[divergence] = fit_copula(
-            u, divergence, **(recipe | {"steps": 30} if quick else recipe)
-        )
+        models[divergence] = fit_copula(u, divergence, **(MOMENTARY if quick else {}))
         numbers[f"{divergence} seconds"] = time.process_time() - started
     for label, model in models.items():
         numbers[f"{label} KL"] = score.kl(model)
@@ -78,7 +71,7 @@ def density(name: str, quick: bool) -> Numbers:
         numbers["race"] = float("inf")
         for steps in SHORT_RUNS:
             started = time.process_time()
-            critic = fit_copula(u, steps=steps, decay=recipe["decay"])
+            critic = fit_copula(u, steps=steps)
             seconds = time.process_time() - started
             if score.kl(critic) <= numbers["official KL"]:
                 numbers["race"] = seconds / official_seconds
@@ -87,11 +80,17 @@ def density(name: str, quick: bool) -> Numbers:
 
 
 def toy_fit(quick: bool) -> Numbers:
-    """Fit the toy as lesson 5 does."""
-    steps, decay = (reference(name, "05_copulas") for name in ("FINE_STEPS", "FINE_DECAY"))
-    u = reference("pseudo_observations")(targets.toy().sample(10_000))
-    critic = reference("fit_copula", "05_copulas")(u, "GAN", 30 if quick else steps, decay)
-    return {"KL": _score_of("toy").kl(critic)}
+    """Score lesson 5's two fits of the toy, and the exact copula drawn where the ranks put it."""
+    toy, score = targets.toy(), _score_of("toy")
+    x = toy.sample(10_000)
+    u = reference("pseudo_observations")(x)
+    fit = partial(reference("fit_finely", "05_copulas"), **(MOMENTARY if quick else {}))
+    critic, mirrored = fit(u), fit(torch.cat([u, 1 - u]))
+    return {
+        "KL": score.kl(critic),
+        "ranks alone": score.kl(toy.as_ranked(x)),
+        "mirrored": score.kl(mirrored),
+    }
 
 
 def information(d: int, nats: int, quick: bool) -> Numbers:

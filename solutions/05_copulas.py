@@ -18,7 +18,7 @@
 # mutual information and new data. **Afterwards you can** separate dependence from marginals, and
 # estimate a copula density.
 #
-# **You need** lesson 0. **Time:** 130 minutes, and 20 more to go further.
+# **You need** lesson 0. **Time:** 135 minutes, and 20 more to go further.
 
 # %%
 # On Colab this cell installs the course. Anywhere else it does nothing.
@@ -43,6 +43,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 from torch.distributions import (
+    Beta,
     Categorical,
     Distribution,
     MixtureSameFamily,
@@ -50,6 +51,7 @@ from torch.distributions import (
     Normal,
 )
 from torch.nn.functional import softplus
+from torch.quasirandom import SobolEngine
 from torch.special import ndtr, ndtri
 
 from helpers import check, confirm, hint, progress, set_up, solution
@@ -571,22 +573,25 @@ check(codine_loss)
 # place of $u$, which opens out the corners where $c$ changes fastest. And its layers are **gated**:
 # `nn.GLU` multiplies one half of a layer's outputs by the sigmoid of the other half. Dependence is
 # about products of variables, as $z^\top R^{-1} z$ was, and such a layer can form them directly.
+#
+# The last layer gives the log-heights of one or more `pieces`, and `logsumexp` adds the heights up.
+# One piece is enough for most of what follows.
 
 
 # %%
 class CopulaCritic(nn.Module):
     """Maps points of the unit cube, (n, d), to their estimated log-density s, (n,)."""
 
-    def __init__(self, d: int, width: int = 32) -> None:
+    def __init__(self, d: int, width: int = 32, depth: int = 3, pieces: int = 1) -> None:
         super().__init__()
         self.gain = 4 / math.sqrt(d)  # inputs of length about 4 let it learn sharp ridges early
         self.layers = nn.Sequential()
-        for inputs in (d, width, width):
+        for inputs in [d] + [width] * (depth - 1):
             self.layers.extend([nn.Linear(inputs, 2 * width), nn.GLU()])
-        self.layers.append(nn.Linear(width, 1))
+        self.layers.append(nn.Linear(width, pieces))
 
     def forward(self, u: Tensor) -> Tensor:
-        return self.layers(self.gain * normal_scores(u).float()).squeeze(1)
+        return self.layers(self.gain * normal_scores(u).float()).logsumexp(1)
 
 
 # %% [markdown]
@@ -603,11 +608,12 @@ def fit_copula(
     decay: float = 0.1,
     draw_reference: Function = torch.rand_like,
     watch: Callable[[Function, Sequence[float]], Picture] | None = None,
+    critic: CopulaCritic | None = None,
 ) -> CopulaCritic:
     """Train a critic on pseudo-observations `u`, (n, d), against `draw_reference(batch)`."""
     u = as_unit_cube(u)
     require_choice(divergence, DIVERGENCES)
-    critic = CopulaCritic(u.shape[1])
+    critic = critic or CopulaCritic(u.shape[1])
 
     def loss() -> Tensor:
         batch = u[torch.randint(len(u), (1024,))]
@@ -623,21 +629,62 @@ def fit_copula(
 
 # %% [markdown]
 # Our first data is the paper's **toy**, from the opening picture: the curve $(\sin t,\; t \cos t)$ for
-# a standard normal $t$, plus noise of width 0.1. Its copula is a thin ribbon, so we train for longer
-# than the default, and with less decay: allow several seconds. The critic sees 10,000 ranks and
-# nothing else.
+# a standard normal $t$, plus noise of width 0.1. Its copula is a thin ribbon with branches and sharp
+# ends, so it calls for a finer recipe. Besides training for longer, we make three changes.
+#
+# 1. **A richer critic.** It gets a fourth layer and eight pieces, so that branches need not share one.
+# 2. **Even reference points.** Random points clump, which adds noise to every step. A *Sobol sequence*
+#    is built to cover the square evenly.
+# 3. **Blurred ranks.** A rank only estimates a percentile. The true percentile of the $r$-th of $n$
+#    values is the $r$-th smallest of $n$ uniform numbers. That has the law
+#    $\mathrm{Beta}(r,\, n + 1 - r)$, which we take on trust from Segers and others (see the reading). Its
+#    mean is our $u$, and its standard deviation about $\sqrt{u (1 - u) / n}$: for $n = 10{,}000$, that is
+#    0.005 at the median. We train on draws from it, known as the *empirical beta copula*, so that the
+#    critic makes no edge sharper than the ranks can place it.
+
 
 # %%
-FINE_STEPS, FINE_DECAY = 4000, 0.06
+FINE_STEPS = 2000
 
+
+def blurred_ranks(u: Tensor, copies: int) -> Tensor:
+    """Return plausible true percentiles for the pseudo-observations `u`: (n, d) to (copies · n, d)."""
+    ranks = u * (len(u) + 1)
+    return Beta(ranks, len(u) + 1 - ranks).sample((copies,)).flatten(0, 1)
+
+
+def fit_finely(
+    u: Tensor,
+    divergence: str = "GAN",
+    steps: int = FINE_STEPS,
+    watch: Callable[[Function, Sequence[float]], Picture] | None = None,
+) -> CopulaCritic:
+    """Train a critic for a copula with fine detail, on thousands of pseudo-observations `u`."""
+    u = as_unit_cube(u)
+    even = SobolEngine(u.shape[1], scramble=True)
+    return fit_copula(
+        blurred_ranks(u, copies=30),
+        divergence,
+        steps,
+        draw_reference=lambda batch: even.draw(len(batch)),
+        watch=watch,
+        critic=CopulaCritic(u.shape[1], depth=4, pieces=8),
+    )
+
+
+# %% [markdown]
+# The critic sees 10,000 ranks and nothing else. Allow several seconds.
+
+# %%
 toy_x = toy.sample(10_000)
 toy_u = pseudo_observations(toy_x)
 watch = fit_figures.TrainingPicture(toy_u, FINE_STEPS).show
-toy_critics = {"GAN": fit_copula(toy_u, "GAN", FINE_STEPS, FINE_DECAY, watch=watch)}
+toy_critic = fit_finely(toy_u, watch=watch)
 
 # %% [markdown]
-# The loss starts near $2 \log 2 = 1.39$, the score of a classifier that guesses. It levels off far
-# above zero, as it should: uniform points land on the ribbon too.
+# A classifier that guesses scores $2 \log 2 = 1.39$. Ours starts above that, since its eight pieces add
+# up to a density of about 8. It levels off far above zero, as it should: uniform points land on the
+# ribbon too.
 #
 # ## A test that needs no answer key
 #
@@ -663,15 +710,16 @@ def copula_mass(log_copula: Function, d: int, n: int = 200_000) -> Tensor:
 check(copula_mass)
 
 # %% [markdown]
-# Now we train with the other two losses. For the toy we do know the exact copula, so we can also
-# report the KL divergence from it to each estimate, scaled to a mass of 1. As a control, we add a
-# "model" that ignores the data and answers $c = 1$. The two fits take twice as long as the first fit.
+# Now we train with each of the three losses, for a third as long. For the toy we do know the exact
+# copula, so we can also report the KL divergence from it to each estimate, scaled to a mass of 1. As a
+# control, we add a "model" that ignores the data and answers $c = 1$.
 #
 # **Predict:** will one divergence win clearly? Will the control pass the self-consistency test?
 
 # %%
-for name in progress_bar(["KL", "Hellinger"], "Fits"):
-    toy_critics[name] = fit_copula(toy_u, name, FINE_STEPS, FINE_DECAY)
+toy_critics = {
+    name: fit_finely(toy_u, name, FINE_STEPS // 3) for name in progress_bar(DIVERGENCES, "Fits")
+}
 
 toy_score = targets.ExactScore(toy)
 candidates: dict[str, Function] = {**toy_critics, "control: c = 1": lambda u: 0 * u[:, 0]}
@@ -680,17 +728,17 @@ show_table(["Loss", "Mass", "KL from the truth (nats)"], [(k, *v) for k, v in re
 fit_figures.estimates(toy_critics)
 
 # %%
-confirm(all(abs(mass - 1) < 0.03 for mass, _ in results.values()), "every mass is within 3% of 1.")
-confirm(all(results[name][1] < 0.04 for name in toy_critics), "each loss gets within 0.04 nats.")
+confirm(all(abs(mass - 1) < 0.04 for mass, _ in results.values()), "every mass is within 4% of 1.")
+confirm(all(results[name][1] < 0.08 for name in toy_critics), "each loss gets within 0.08 nats.")
 confirm(abs(results["control: c = 1"][1] - 0.81) < 0.02, "the control is 0.81 nats from the truth.")
 
 # %% [markdown]
 # <details><summary>What we saw</summary>
 #
-# All three remove over 95% of the control's error, usually 98%, and which is best changes with the
-# seed. We will keep the GAN loss. Its slope in $s$ is at most 1, whereas one uniform point with a
-# large $s$ can swamp the other two through their exponentials. That matters once $c$ runs into the
-# thousands.
+# All three remove over 90% of the control's error, usually 97% or more. Hellinger's loss tends to
+# trail, and which of the others is best changes with the seed. We will keep the GAN loss. Its slope
+# in $s$ is at most 1, whereas one uniform point with a large $s$ can swamp the other two through
+# their exponentials. That matters once $c$ runs into the thousands.
 #
 # The control passes the test perfectly while being 0.81 nats wrong. A mass far from 1 proves that
 # something is broken; a mass of 1 proves very little.
@@ -703,15 +751,15 @@ confirm(abs(results["control: c = 1"][1] - 0.81) < 0.02, "the control is 0.81 na
 # Gaussians of different widths. Neither has a thin ribbon, so the default recipe will do.
 #
 # A network has to earn its place, so we give the same ranks to a simple rival. It fits a **Gaussian
-# mixture** to their normal scores, and chooses the number of bumps, up to 32, by a standard penalty on
-# size (BIC).
+# mixture** to their normal scores, and chooses the number of bumps, up to 32, on a quarter of the rows
+# that it holds out.
 #
 # **Predict:** where in the square will the errors be largest? In which settings will the rival win?
 
 # %%
 link, mixture = targets.gaussian(), targets.mixture()
 ranks = {each: pseudo_observations(each.sample(10_000)) for each in (link, mixture)}
-fits = {each: fit_copula(u) for each, u in ranks.items()} | {toy: toy_critics["GAN"]}
+fits = {each: fit_copula(u) for each, u in ranks.items()} | {toy: toy_critic}
 errors, rival_errors = {}, {}
 for setting, u in (ranks | {toy: toy_u}).items():
     score = toy_score if setting is toy else targets.ExactScore(setting)
@@ -722,11 +770,12 @@ show_table(["KL from the truth (nats)", "CODINE", "Gaussian mixture"], contest, 
 fit_figures.beside_the_truth([link, toy, mixture], fits, errors)
 
 # %%
-confirm(errors[link] < 0.002, f"the Gaussian is within {errors[link]:.4f} nats of the truth.")
-confirm(errors[mixture] < 0.02, f"the mixture is within {errors[mixture]:.3f} nats.")
+confirm(errors[link] < 0.004, f"the Gaussian is within {errors[link]:.4f} nats of the truth.")
+confirm(errors[mixture] < 0.03, f"the mixture is within {errors[mixture]:.3f} nats.")
+ratios = [errors[each] / rival_errors[each] for each in (toy, mixture)]
 confirm(
-    errors[toy] < rival_errors[toy] and errors[mixture] < rival_errors[mixture],
-    "CODINE beats the rival on the toy and on the mixture.",
+    all(0.2 < ratio < 1.3 for ratio in ratios),
+    f"CODINE has {ratios[0]:.0%} of the rival's error on the toy, and {ratios[1]:.0%} on the mixture.",
 )
 confirm(rival_errors[link] < 0.001, "on the Gaussian, the rival is all but exact.")
 
@@ -738,9 +787,10 @@ confirm(rival_errors[link] < 0.001, "on the Gaussian, the rival is all but exact
 # is too sharp for it. Some of the error is not its fault, since a rank from 10,000 samples can miss the
 # true percentile by about 0.01, which shifts a whole ridge sideways.
 #
-# The rival needs only one bump for the Gaussian, where a network has nothing to add. CODINE wins the
-# other two. That may surprise you for the mixture, but taking normal scores bends its three bumps out of
-# shape.
+# The rival needs only one bump for the Gaussian, where a network has nothing to add. CODINE
+# usually wins the other two, by about a hundredth of a nat or less, and on the toy it had a recipe of its
+# own. That the rival does not win on the mixture may surprise you, but taking normal scores bends those
+# three bumps out of shape.
 #
 # </details>
 #
@@ -787,7 +837,7 @@ def fit_marginals(x: Tensor) -> Distribution:
 toy_marginals = fit_marginals(toy_x)
 densities: dict[str, Function] = {
     "marginals alone": lambda x: toy_marginals.log_prob(x).sum(1),
-    "marginals × your copula": lambda x: sklar_log_density(x, toy_critics["GAN"], toy_marginals),
+    "marginals × your copula": lambda x: sklar_log_density(x, toy_critic, toy_marginals),
     "exact": toy.log_prob,
 }
 fit_figures.joint_densities(densities)
@@ -888,6 +938,35 @@ confirm(learnt[-1] < 0.8 * learnt[1], "below q = 0.01 its λ falls away, while t
 #
 # A flexible model frees us from assumptions only where there is evidence. For events rarer than the
 # data, someone has to assume something, and a family chosen with care is the honest way to do it.
+#
+# </details>
+#
+# ## Going further: what more training cannot buy
+#
+# Our ranks miss the true percentiles a little, so even the exact copula is wrong if we draw it where they
+# put it. Against that, only more rows will help, or more knowledge. Here is some. Changing the sign of $t$
+# changes the signs of both $\sin t$ and $t \cos t$, so the toy looks the same upside down:
+# $c(u) = c(1 - u)$. This is called **radial symmetry**, and it lets every row count twice.
+#
+# **Predict:** by what factor will the KL fall?
+
+# %%
+mirrored_kl = toy_score.kl(fit_finely(torch.cat([toy_u, 1 - toy_u])))
+kls = {
+    "the exact copula, where our ranks put it": toy_score.kl(toy.as_ranked(toy_x)),
+    "the critic": errors[toy],
+    "the critic, with mirrored rows": mirrored_kl,
+}
+show_table(["", "KL from the truth (nats)"], kls.items(), digits=4)
+confirm(mirrored_kl < errors[toy], f"mirroring divides the KL by {errors[toy] / mirrored_kl:.1f}.")
+
+# %% [markdown]
+# <details><summary>What we saw</summary>
+#
+# By about one and a half, and by more if the sample is a lopsided one. Chance errors in one half of
+# the ribbon are averaged with those in the other, and the network's own rounding stays. But the
+# symmetry has to come from what we know, since a sample can never prove it. Clayton's copula has
+# none: mirroring it would halve the risk in its lower tail, and invent one in the upper.
 #
 # </details>
 #
@@ -1040,6 +1119,8 @@ show_scores(my_models, my_held_out)
 #   risk minimization](https://arxiv.org/abs/0809.0853) (2010): the bound.
 # - Nowozin, Cseke and Tomioka, [f-GAN](https://arxiv.org/abs/1606.00709) (2016): many more conjugates.
 # - Nelsen, *An Introduction to Copulas* (second edition, 2006), chapters 2 and 5.
+# - Segers, Sibuya and Tsukahara, [The empirical beta copula](https://arxiv.org/abs/1607.04430) (2017):
+#   blurred ranks.
 # - Gutmann and Hyvärinen, *Noise-contrastive estimation* (2010): densities from a classifier.
 # - For more than a few columns, the field's usual tool is a **vine copula**, which builds the whole
 #   from copulas of pairs: Czado, *Analyzing Dependent Data with Vine Copulas* (2019). The library

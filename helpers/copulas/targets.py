@@ -60,6 +60,12 @@ class Setting:
         x = _interpolate(u, self._cdf, self._x)
         return self.log_prob(x) - _interpolate(x, self._x, self._log_marginals).sum(1)
 
+    def as_ranked(self, x: Tensor) -> LogDensity:
+        """Return the exact copula, displaced as the ranks of the sample `x` displace its points."""
+        percentiles = self.cdf(x).sort(0).values
+        ranks = (torch.arange(1, len(x) + 1) / (len(x) + 1))[:, None].expand_as(x)
+        return lambda u: self.log_copula(_interpolate(u, ranks, percentiles))
+
 
 def _interpolate(points: Tensor, inputs: Tensor, outputs: Tensor) -> Tensor:
     columns = [np.interp(*each) for each in zip(points.T, inputs.T, outputs.T, strict=True)]

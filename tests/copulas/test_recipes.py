@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from helpers import reference
-from helpers.copulas import datasets
+from helpers.copulas import datasets, targets
 from helpers.copulas.comparison import spotted
 from helpers.copulas.inputs import split_columns
+from helpers.copulas.mixtures import mixture_copula
 from helpers.kit.errors import BadInput
 from helpers.kit.randomness import seeded
 from helpers.kit.tables import read_table
@@ -104,3 +105,26 @@ def test_classifier_spots_lost_dependence_and_nothing_else():
     scrambled = torch.stack([column.roll(j) for j, column in enumerate(model.training.T)], 1)
     assert spotted(model.training, model.held_out) == pytest.approx(0.5, abs=0.03)
     assert spotted(scrambled, model.held_out) > 0.7
+
+
+def test_blurred_ranks_stay_uniform_and_spread_as_true_percentiles_do():
+    n = 400
+    with seeded(0):
+        x = torch.rand(n, 2)
+        blurred = reference("blurred_ranks", LESSON)(reference("pseudo_observations")(x), 500)
+        true_percentiles = torch.rand(500, n).sort(1).values
+    assert stats.kstest(blurred[:, 0], "uniform").statistic < 0.005
+    by_rank = blurred.view(500, n, 2)[:, x[:, 0].argsort(), 0]
+    torch.testing.assert_close(by_rank.std(0), true_percentiles.std(0), rtol=0.35, atol=0)
+
+
+@pytest.mark.slow
+def test_the_fine_recipe_and_a_strong_rival_both_draw_the_toy():
+    toy = targets.toy()
+    with seeded(0):
+        x = toy.sample(10_000)
+        u = reference("pseudo_observations")(x)
+        models = reference("fit_finely", LESSON)(u), mixture_copula(u, reference("normal_scores"))
+    ranks_alone, critic, rival = map(targets.ExactScore(toy).kl, [toy.as_ranked(x), *models])
+    assert 0 < ranks_alone < critic <= 0.015
+    assert critic < rival < 0.025  # a mixture at scikit-learn's defaults, sized by BIC, gives 0.035
