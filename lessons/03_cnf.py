@@ -229,11 +229,11 @@ confirm(
 #
 # ## From many maps to a flow
 #
-# One simple map cannot do much, so we chain $K$ of them: $z_{k+1} = g_k(z_k)$, from $z_0 = x$ to
-# $z_K$. A chain of invertible maps is invertible. Its Jacobian is the product of theirs, so the
+# One simple map cannot do much, so we chain $K$ of them: $z^{(k+1)} = g_k(z^{(k)})$, from $z^{(0)} = x$ to
+# $z^{(K)}$. A chain of invertible maps is invertible. Its Jacobian is the product of theirs, so the
 # log-determinants add up:
 #
-# $$\log q(x) = \log \pi(z_K) + \sum_{k=0}^{K-1} \log |\det J_k| .$$
+# $$\log q(x) = \log \pi(z^{(K)}) + \sum_{k=0}^{K-1} \log |\det J_k| .$$
 #
 # This is a **normalizing flow**: it makes the data normal. But how do we keep a neural network
 # invertible, and afford its determinant? One way is to restrict it. A **coupling layer**, as in
@@ -245,11 +245,11 @@ confirm(
 # move a point for a short time $h = 1/K$ along a **field** $f$, which gives a velocity for each
 # time and place:
 #
-# $$z_{k+1} = z_k + h\, f(t_k, z_k), \qquad t_k = k h .$$
+# $$z^{(k+1)} = z^{(k)} + h\, f(t_k, z^{(k)}), \qquad t_k = k h .$$
 #
 # ### Exercise 3.3: a chain of small maps (6 minutes)
 #
-# Return every stop on the way, from $z_0 = x$ to $z_K$. A `Field` is a function that you call as
+# Return every stop on the way, from $z^{(0)} = x$ to $z^{(K)}$. A `Field` is a function that you call as
 # `velocity(t, z)`, where `t` must be a scalar tensor such as `x.new_tensor(0.25)`.
 
 
@@ -312,14 +312,20 @@ confirm(8 < gaps[16] / gaps[160] < 12, "ten times the steps leave a tenth of the
 #
 # As $K \to \infty$ the chain becomes an **ordinary differential equation** (ODE): a rule that gives
 # a point's velocity, and leaves us to find its path. Your function is the oldest way to solve one,
-# **Euler's method**. The sum of traces becomes an integral, and we have the two equations of a CNF:
+# **Euler's method**. Let $q_t$ be the density of the whole cloud at time $t$. For one step, the
+# change of variables says
+#
+# $$\log q_t(z^{(k)}) \approx \log q_{t+h}(z^{(k+1)}) + h\, \mathrm{tr}\, A ,$$
+#
+# so a stretch leaves the density lower after the step than before it. We take the difference of the
+# logs, divide by $h$ and let $h$ shrink, and have the two equations of a CNF:
 #
 # $$\begin{aligned}
 # \frac{dz}{dt} &= f(t, z), \\
 # \frac{d}{dt} \log q_t(z(t)) &= -\mathrm{tr}\, \frac{\partial f}{\partial z} = -\nabla \cdot f .
 # \end{aligned}$$
 #
-# Here $q_t$ is the density of the whole cloud at time $t$. **The data sit at $t = 0$ and the
+# **The data sit at $t = 0$ and the
 # Gaussian at $t = 1$**, so $q_0$ is our model and $q_1 = \pi$. The derivative in the second
 # equation is a *total* one: it is the change felt by a speck that moves with the current, not the
 # change at a fixed place.
@@ -586,9 +592,9 @@ confirm((training_set.var(0) - 1).abs().max() < 0.06, "the data have a variance 
 # %% [markdown]
 # ## A network for the velocity
 #
-# Any smooth network from $(t, z)$ to a velocity will do. Ours has two hidden layers, $h_1$ and
-# $h_2$ (no relation of the step $h$). Each is told the time, through a learnt vector $u$, so that
-# the current can change as the cloud does:
+# Any smooth network from $(t, z)$ to a velocity will do, if its slope is bounded. Ours has two hidden
+# layers, $h_1$ and $h_2$ (no relation of the step $h$). Each is told the time, through a learnt
+# vector $u$, so that the current can change as the cloud does:
 #
 # $$\begin{aligned}
 # h_1 &= \tanh\big(W_1 z + b_1 + (t - \tfrac12)\, u_1\big), \\
@@ -671,8 +677,8 @@ confirm(
 # length $h$ looks at the rates at four evenly spaced times, gets $k_1, \dots, k_4$, and adds
 # $\frac h8 (k_1 + 3k_2 + 3k_3 + k_4)$ to the state. A thin spike of divergence, just where the
 # solver looks, is then paid as if it were wide. Left alone, a flow now and then learns to grow such
-# spikes: its loss falls below the entropy, while its true likelihood gets worse. So we add to the
-# loss a charge for each step's **roughness**,
+# spikes: its loss sinks below the entropy and stays, while its true likelihood gets worse. So we add
+# to the loss a charge for each step's **roughness**,
 #
 # $$\tfrac h8\, \big| k_1 - 3k_2 + 3k_3 - k_4 \big| .$$
 #
@@ -766,6 +772,8 @@ losses = fit_flow(field, training_set, watch=watch_training)
 # They do not mix, because paths cannot cross. The flow inflates the lobes and squeezes the gaps
 # between them until they fit together like the tiles of a mosaic. Each lobe gets a patch of the
 # Gaussian that holds just its share of the probability.
+#
+# The loss wobbles with its batches, so a brief dip below the entropy is luck. We test for cheating next.
 #
 # </details>
 #
@@ -1000,7 +1008,7 @@ confirm(abs(leaky_mass - 0.683) < 0.002, f"with c = 0.5, the mass is only {leaky
 # - Maximum likelihood minimises $\mathrm{KL}(p \,\|\, q)$, and needs only samples of $p$.
 # - An invertible map gives an exact density: the base's, times the change of volume.
 # - In the limit of many small maps, the map is an ODE and the log-determinant is the integral of a
-#   divergence. Any smooth network can be the field.
+#   divergence. Any smooth network with a bounded slope can be the field.
 # - Forwards in time we get likelihoods, and backwards we get samples.
 # - Test a flow on a known case, on its total mass, against its own samples, and against a mixture.
 

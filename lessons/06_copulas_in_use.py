@@ -236,6 +236,7 @@ confirm(
 # one piece and using it once. **No row may keep its own partner.** A random permutation leaves one in
 # place on average, and if one reference point in 1,000 is a true pair, the critic can never report a
 # ratio above 1,000. The rows are already in random order, so your result need not be random.
+# (Our batches can hold a row twice, so with $m$ training rows one pair in $m$ is still a true one.)
 
 
 # %%
@@ -324,8 +325,10 @@ def critic_information(x: Tensor, y: Tensor, steps: int | None = None) -> Estima
 # The second counts **nearest neighbours** (the KSG estimator, after Kraskov, Stögbauer and Grassberger).
 # Draw a box round a point that just reaches its third neighbour, and count the points that are as near
 # in $x$ alone and in $y$ alone. Those counts estimate $p(x, y)$, $p(x)$ and $p(y)$. Distances mean little
-# in many dimensions, so our helper gives the neighbours **linear help**. It also tries the best straight
-# line, the most telling pair of columns, and the Gaussian copula plus one curve, and keeps the largest.
+# in many dimensions, so our helper gives the neighbours **linear help**. It also tries them on what a
+# straight line through the values leaves over, and on the most telling pair of columns. Last, it takes the
+# Gaussian copula's answer and adds what they find in the most curved pair. It keeps the largest of these,
+# so on vectors this rival contains the first.
 
 
 # %%
@@ -357,8 +360,8 @@ def mutual_information(x: Tensor, y: Tensor, steps: int | None = None) -> float:
 
 
 # %% [markdown]
-# We sweep the SNR with 5,000 rows each time, for scalars and for three dimensions a side. There the
-# signals are correlated 0.5 with each other, so $c_x$ and $c_y$ matter. Everything goes through asinh.
+# We sweep the SNR with 4,000 rows each time, for scalars and for three dimensions a side. There the
+# signals are correlated 0.5 with each other, so $c_x$ and $c_y$ matter. We bend $y$ with asinh.
 # This cell trains 14 critics, and is the slowest in the lesson.
 #
 # **Predict:** the truth grows without limit as the noise vanishes. Which of the three methods will
@@ -368,8 +371,8 @@ def mutual_information(x: Tensor, y: Tensor, steps: int | None = None) -> float:
 links = [(1, snr) for snr in (10, 25, 45, 80)] + [(3, snr) for snr in (5, 15, 30)]
 runs = []
 for d, snr_db in progress_bar(links, "Channels"):
-    x, y, nats = targets.correlated_channel(5000, d, snr_db)
-    runs.append(use_figures.Run(d, snr_db, nats, three_estimates(x.asinh(), y.asinh())))
+    x, y, nats = targets.correlated_channel(4000, d, snr_db)
+    runs.append(use_figures.Run(d, snr_db, nats, three_estimates(x, y.asinh())))
 use_figures.information(runs)
 
 # %%
@@ -381,21 +384,21 @@ confirm(
 )
 confirm(shortfall[6, 0] < 0.6, "on vectors, the Gaussian copula is still close at 10 nats.")
 confirm(shortfall[3, 2] > shortfall[3, :2].max(), "on scalars, both rivals outlast the critic.")
-confirm(shortfall[:, 1].max() < 0.7, "with linear help, the neighbours follow all the way.")
+confirm(shortfall[3].min() > 1, "on scalars, all three fall over a nat short at the top.")
 
 # %% [markdown]
 # <details><summary>What we saw</summary>
 #
 # Both rivals beat the critic. This channel's copula *is* Gaussian, so a few correlations say all that
-# there is to say, until the link is finer than the ranks. The neighbours follow to the top, but the
-# credit there goes to their linear help. The critic follows for a few nats and then bends away. A
-# mismatched pair passes for a true one about once in $e^I$ tries. At 7 nats that is once a batch, and the
-# critic has little left to learn from. Scalars give out sooner, since all their information must fit into
-# one ridge, sharper than this short training can draw.
+# there is to say, until the link is finer than the ranks. The neighbours give out at about the same
+# place, and on vectors the credit goes to their linear help. The critic follows for a few nats and
+# then bends away. A mismatched pair passes for a true one about once in $e^I$ tries. At 7 nats that
+# is once a batch, and the critic has little left to learn from. Scalars give out sooner, since all
+# their information must fit into one ridge, sharper than this short training can draw.
 #
 # Longer training helps, but only so far. We take it on trust from McAllester and Stratos (see the
 # reading) that a lower bound from $n$ samples, if it is to hold for every distribution, cannot much
-# exceed $\log n$: here 8.5 nats. The rivals escape that limit by assuming a shape.
+# exceed $\log n$: here 8.3 nats. The rivals escape that limit by assuming a shape.
 #
 # </details>
 #
@@ -759,18 +762,18 @@ confirm(
 
 
 # %%
-def fit_tilt(u: Tensor, correlation: Tensor) -> Function:
+def fit_tilt(u: Tensor, correlation: Tensor, steps: int | None = None) -> Function:
     """Return a critic for log(c / c_R), trained on the pseudo-observations `u`."""
     return fit_copula(
         u,
-        steps=min(max(len(u) // 5, 50), 2000),
+        steps=steps or min(max(len(u) // 5, 50), 2000),
         decay=min(max(1e7 / len(u) ** 2, 0.1), 1.0),  # fewer rows need a smoother critic
         draw_reference=lambda batch: gaussian_copula_sample(correlation, len(batch)),
     )
 
 
 large_correlation = fit_correlation(large_u)
-large_tilt = fit_tilt(large_u, large_correlation)
+large_tilt = fit_tilt(large_u, large_correlation, steps=1000)  # half as long as the stored runs
 opponents = gaussian_copula_sample(large_correlation, 2000)
 ratings["Gaussian copula"] = (large_tilt(large_held_out), large_tilt(opponents))
 use_figures.overlap(ratings)
@@ -781,8 +784,8 @@ confirm(after > before + 10, f"{after} points lie on the wrong side of 0, where 
 
 # %% [markdown]
 # The heaps have moved closer and now overlap, so the critic has something to learn from, if not much.
-# Sampling is the other difficulty: a thin, slanting slab is just where Gibbs crawled. We build a better
-# chain in two steps.
+# Sampling is the other difficulty: one Gibbs sweep scores $24 \times 25 = 600$ points for each chain. We
+# build a cheaper chain in two steps.
 #
 # **First, a move that suits the Gaussian copula.** From a point with normal scores $z$, and with a
 # **stride** $\beta$ between 0 and 1, propose

@@ -225,7 +225,8 @@ check(elbo)
 # Our funnel has $\log Z = 0$, so its ELBO is exactly $-\mathrm{KL}$, and a perfect fit would score 0.
 # Move the four sliders to get as high as you can. The orange ellipses lie one and two standard
 # deviations from the mean of $q$. The histogram shows the log-weights of single draws, and red
-# crosses mark the draws with the lowest.
+# crosses mark the draws with the lowest. The score is an estimate, and while it is low it can be off by
+# a nat or more.
 #
 # **Predict** first: the true standard deviation of $y$ is 1.35, and the slider starts there. Should
 # it stay?
@@ -425,7 +426,8 @@ def explore_gradients(log_z: float, mean_y: float) -> None:
 # %% [markdown]
 # People who use the score function first subtract the log-weights' mean, called a **baseline**, which
 # cancels any constant. A fair race must allow that. The table shows how many times larger the score
-# function's variance is than the reparameterised one, at the best Gaussian and on the way there.
+# function's variance is than the reparameterised one, for the gradient in the mean of $y$, at the best
+# Gaussian and on the way there.
 
 
 # %%
@@ -433,8 +435,12 @@ def variance_ratios(mean_y: float) -> list[float]:
     """Return the ratio with a baseline, and then without one for log Z = 0, −10 and −100."""
     # Adding the KL makes the log-weights average 0, just as a perfect baseline would.
     kl = funnel.kl(torch.tensor([0.0, mean_y]), funnel.best_gaussian()[1])
-    pairs = (both_gradients(log_z, mean_y, n=400_000) for log_z in (kl, 0, -10, -100))
-    return [(by_score.var() / reparameterised.var()).item() for by_score, reparameterised in pairs]
+    ratios = []
+    for log_z in (kl, 0, -10, -100):
+        with torch.random.fork_rng(devices=[]):  # every column gets the same draws
+            by_score, reparameterised = both_gradients(log_z, mean_y, n=400_000)
+        ratios.append((by_score.var() / reparameterised.var()).item())
+    return ratios
 
 
 at_best, on_the_way = variance_ratios(0.0), variance_ratios(1.0)
@@ -883,7 +889,7 @@ confirm((by_advi[0] < shapes.log()).all(), "the fit stands left of the peak, awa
 # <details><summary>Model answer</summary>
 #
 # It suggests that the optimisation gap is small, at least around this local optimum. It says nothing
-# about the approximation gap, which is $\log Z - \mathrm{ELBO}$, because $\log Z$ is unknown: the KL
+# about the approximation gap. The two add up to $\log Z - \mathrm{ELBO}$, and $\log Z$ is unknown: the KL
 # could be 0.01 or 100. Our funnel's ELBO also went flat, with a spread nine times too small.
 #
 # </details>

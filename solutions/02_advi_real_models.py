@@ -391,6 +391,10 @@ check(full_rank_log_prob)
 # the weight of a salary in pounds may be 0.00002 beside an intercept of 30. So we first find a rough
 # centre and rough axes, by a search like the one for your own density in lesson 1, and fit in those
 # coordinates. This is called **whitening**. The last lines say so if the fit has not settled.
+#
+# One trick cuts the noise. $\log q(z)$ depends on $m$ and $L$ directly, and also through $z$. The direct
+# part of the gradient averages zero, since $\mathbb{E}_q[\nabla \log q] = \nabla \int q = 0$, so we detach
+# it. The path through $z$ still carries the entropy's gradient.
 
 
 # %%
@@ -407,7 +411,6 @@ def fit_full_rank(log_density: LogDensity, d: int, steps: int = 300) -> tuple[Te
     def full_rank_elbo() -> Tensor:
         mean, scale_tril = gaussian()
         z = full_rank_sample(mean, scale_tril, 32)
-        # Detaching drops the score of q, which averages zero (lesson 1) and adds only noise.
         return (log_density(z) - full_rank_log_prob(z, mean.detach(), scale_tril.detach())).mean()
 
     maximise(full_rank_elbo, [shift, log_scale, mixing], steps, learning_rate=0.03)
@@ -663,9 +666,10 @@ confirm(
 model_figures.predictions(probability, spread, test_y)
 
 # %% [markdown]
-# ADVI has the lower log loss, but narrowly, and the simple rival makes about as many mistakes. The real
-# gain is the spread. Most tumours get a probability near 0 or 1, on which all the draws agree, and the
-# mistakes lie mostly among the few on which they disagree. It is a teaching example on a small, old data
+# ADVI has the lower log loss, but narrowly: one confident mistake by the rival is worth as much. Both make
+# about as many mistakes, mostly at probabilities near a half, so the rival can warn of its own too. What
+# ADVI adds is the spread, which says how much of the doubt more data could remove.
+# It is a teaching example on a small, old data
 # set, and not a medical tool.
 #
 # ## Where it fails: when not to trust a fit
@@ -694,7 +698,8 @@ model_figures.predictions(probability, spread, test_y)
 # At $k = 0.5$, then, every further factor of ten adds as much to the mean square as the last one did.
 # The variance is infinite, and lesson 0's error bars fail. The mean is $Z$, so it stays finite. But
 # as $k$ nears 1 it rests on draws too rare for us to have seen, which is to say that $q$ has missed
-# much of $p$.
+# much of $p$. So the true $k$ cannot exceed 1. An estimate can: it describes only the ratios that we
+# have drawn, and says that they are still growing fast.
 #
 # Between the two, an average of ratios still settles, but ever more slowly. Vehtari and colleagues
 # (2024) put the draws needed at about $10^{1/(1-k)}$. That is 100 at $k = 0.5$, about 2,000 at 0.7,
@@ -705,7 +710,7 @@ model_figures.predictions(probability, spread, test_y)
 # | $\hat k$ | The fit is |
 # |:--|:--|
 # | below 0.5 | good (a negative value suggests that the ratios are bounded) |
-# | 0.5 to 0.7 | usable, best after reweighting its draws by $r$ |
+# | 0.5 to 0.7 | usable, best with weighted means, $\sum_i r_i f(z_i) / \sum_i r_i$ |
 # | above 0.7 | not to be trusted |
 #
 # ### Exercise 2.8: Pareto $\hat k$ (10 minutes)

@@ -95,7 +95,7 @@ training_set, held_out = electrons.split([60_000, 3000])
 fit_flow(VelocityField(2), training_set, steps=1)
 field = VelocityField(2)
 with Stopwatch() as likelihood_clock:
-    likelihood_losses = fit_flow(field, training_set, steps=300, solver_steps=4)
+    likelihood_losses = fit_flow(field, training_set, steps=200, solver_steps=4)
 
 # %% [markdown]
 # ## Inside the solver
@@ -221,12 +221,13 @@ confirm(worst > 1e-3, f"at a tolerance of 0.0001, the worst point is off by {wor
 # %% [markdown]
 # <details><summary>What we saw</summary>
 #
-# By about $2^4 = 16$, or a little more while the steps are long. On logarithmic axes the order is
-# the slope, and Euler's method never catches up.
+# By about $2^4 = 16$ once the steps are short; while they are long, the factor wanders. On logarithmic
+# axes the order is the slope, and Euler's method never catches up.
 #
 # A tolerance is no guarantee. It limits an *estimate* of the error of *one step*, *averaged* over
 # the batch, so single points can be far worse. Nor is the adaptive solver cheaper on this smooth
-# field. Its merit is that it notices when a field is rough, which a fixed grid cannot do.
+# field. Its merit is that it notices when a field is rough, which a fixed grid cannot do. (Its curve can
+# double back, since the evaluations of a step that it tries and rejects count too.)
 #
 # </details>
 #
@@ -327,6 +328,7 @@ confirm(sum(spent) > 12 * 70, "it spent more evaluations than RK4.")
 # The adaptive solver stays honest, and sends us the bill: it takes as many evaluations as the field
 # demands, and nothing in the loss asks the field to be cheap. The first CNFs used an adaptive solver too.
 # Lesson 3's recipe works the other way round. It fixes the cost, and makes the field smooth enough.
+# We trained each only once, so we read nothing into a small gap between the KLs.
 #
 # </details>
 #
@@ -718,7 +720,8 @@ figures.density_row(view, ORBITAL, densities)
 # and a deeper one is much the same. Each step is a noisy lesson: walkers cross every place in
 # all directions, so most of the loss is scatter about the average, which no network can remove. It
 # is also marked on the KL, which its rival minimises directly. And in the plane, on so small a
-# budget, the mixture beats every flow.
+# budget, the mixture beats every flow. (Each KL is from one training and 3,000 rows, so a gap of 0.01
+# may be chance.)
 #
 # The balance tips with size. For a large network on images, a likelihood step needs dozens of
 # evaluations or more, and a noisy divergence as well, while a matching step still needs one. That
@@ -804,11 +807,11 @@ def contest(table: Table | Tensor, step_counts: Sequence[int]) -> dict[str, tabl
 # trains four flows, which takes several seconds.
 
 # %%
-entries = contest(tumours, step_counts=(20, 50, 100, 250))
+entries = contest(tumours, step_counts=(10, 25, 60, 150))
 show_verdict(entries)
 
 flow_entry = entries["flow"]
-gaps = {steps: flow_entry.training[steps] - flow_entry.validation[steps] for steps in (20, 250)}
+gaps = {steps: flow_entry.training[steps] - flow_entry.validation[steps] for steps in (10, 150)}
 confirm(
     (flow_entry.test > entries["one Gaussian"].test).float().mean() > 0.5,
     "the flow beats one Gaussian on most rows.",
@@ -822,7 +825,7 @@ confirm(
     0.1 < flow_share < 0.9,
     f"the flow beats the mixture on {flow_share:.0%} of the rows, and loses on the rest.",
 )
-confirm(gaps[250] > gaps[20], "longer training helps the training rows more than the others.")
+confirm(gaps[150] > gaps[10], "longer training helps the training rows more than the others.")
 figures.knobs(entries)
 
 # %% [markdown]

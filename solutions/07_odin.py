@@ -595,6 +595,7 @@ check(bootstrap_interval)
 # %% [markdown]
 # Now we open the test split: 2,000 new garments, and 2,000 outliers of each kind. Its photos are cut
 # from other photographs than those we tuned on. The middle row shows what the temperature does alone.
+# With 300 resamples the ends of an interval are noisy too: an FPR's may move by a few points.
 
 # %%
 test_sets = {"clothes": fashion.clothes("test")[0][:2000], **fashion.outliers("test")}
@@ -759,7 +760,12 @@ def mahalanobis_detector(scaled: bool) -> Callable[[Tensor], Tensor]:
 
 rivals = {"raw": mahalanobis_detector(False), "scaled": mahalanobis_detector(True)}
 rival_fprs = {name: fpr_at_tpr(d(clothes), d(outliers["photos"])) for name, d in rivals.items()}
-confirm(rival_fprs["scaled"] < rival_fprs["raw"], "the validation photos choose scaled features.")
+confirm(
+    rival_fprs["scaled"] < rival_fprs["raw"] / 2,
+    "on the validation photos, the FPR is "
+    + " and ".join(f"{fpr:.0%} with {name} features" for name, fpr in rival_fprs.items())
+    + ".",
+)
 
 # %%
 distances = {name: rivals["scaled"](images) for name, images in test_sets.items()}
@@ -780,10 +786,11 @@ figures.fpr_bars(contest)
 # <details><summary>What we saw</summary>
 #
 # **Mahalanobis distance wins**, on all three kinds and with no gradient. It even turns away most
-# digits. So the features held the evidence against them, and ODIN's score did not use it.
+# digits. So the features held the evidence against them, and ODIN's score did not use it. But it owes its
+# win to the scaling, and we needed outliers to choose that.
 #
 # Why learn ODIN, then? It needs no training data, which may not come with a model. And the ranking
-# belongs to this network: in the next lesson, on another, it is the other way round.
+# belongs to this problem: in the next lesson, with another network and other images, ODIN wins.
 #
 # </details>
 #
@@ -828,7 +835,8 @@ figures.roc_curves({"your scores": misled}, [MODEL], zoom=True)
 # - A high temperature ranks images by their margin over the mean logit. It is cheap and seldom hurts.
 # - The step is an adversarial attack in reverse. It helps only if familiar images gain more from it.
 # - Tune on one split, report on another with intervals, and test on outliers that you did not tune for.
-# - If you have the training data, try Mahalanobis distance on the features too. Here it beats ODIN.
+# - If you have the training data, try Mahalanobis distance too, on features scaled to length 1. Here that
+#   beats ODIN.
 
 # %% [markdown]
 # ### Question 7.1
@@ -877,15 +885,16 @@ figures.roc_curves({"your scores": misled}, [MODEL], zoom=True)
 # Not knowing, use a high temperature and $\varepsilon = 0$: in our tables that is never clearly worse
 # than the baseline, and it needs no outliers to tune. Say plainly that it misses digits. Turning away
 # *both* tails is a fair idea too, if it is then tested on a kind of outlier that did not suggest it.
-# With the training images at hand, ship Mahalanobis distance, which won on all three kinds.
+# With the training images at hand, ship Mahalanobis distance on scaled features, which won on all three
+# kinds.
 #
 # </details>
 #
 # <details><summary>Rubric</summary>
 #
 # - **Full marks:** objects that flipping lets in the photos and noise, or that it is a choice made
-#   on the test outliers; and ships a setting that needs no outliers, such as a high $T$ with no
-#   step or Mahalanobis distance, naming what it misses.
+#   on the test outliers; and ships a setting that needs no more tuning, such as a high $T$ with no
+#   step or scaled Mahalanobis distance, naming what it misses.
 # - **Half:** a sound objection or a justified choice, but not both.
 #
 # </details>

@@ -16,7 +16,7 @@
 # **Afterwards you can** compare the methods on one question, and pick among them.
 #
 # **You need** lessons 1 to 3, 5 and 7. We load our answers to their exercises, so yours need not be
-# at hand. **Time:** 145 minutes, and 15 more to go further.
+# at hand. **Time:** 150 minutes, and 15 more to go further.
 
 # %%
 # On Colab this cell installs the course. Anywhere else it does nothing.
@@ -370,10 +370,10 @@ confirm(
 # %% [markdown]
 # <details><summary>What we saw</summary>
 #
-# Mostly *inside* it. Training has pushed the kinds of clothing apart, into clusters. An image that
-# excites no class in particular lands in the space between them. So "far from the mean" would be a
-# poor score. We need one that can have holes. The two baselines can, since they measure to the nearest
-# image or the nearest class.
+# Mostly *inside* it. Training has pushed the kinds of clothing apart, into clusters, and the outliers
+# land nearer the centre. (We see two codes of the eight, so dots that overlap may still be far
+# apart.) So "far from the mean" would be a poor score. We need one that can have holes. The two
+# baselines can, since they measure to the nearest image or the nearest class.
 #
 # </details>
 
@@ -593,7 +593,9 @@ confirm(detectors["ODIN"] is candidates["ODIN"]["ε = 0"], "by AUROC, ODIN does 
 # In lesson 7 we tuned ODIN by its FPR, and chose a large step. By AUROC the temperature alone is
 # slightly ahead, so that is the ODIN that goes forward. What we tune for is one of the rules, too.
 #
-# Now we open the test split: 2,000 garments, and 2,000 outliers of each kind.
+# Now we open the test split: 2,000 garments, and 2,000 outliers of each kind. We saw these images in
+# lesson 7, and they shaped our choice of rivals. No knob is tuned on them, but a strict report would use
+# new ones, as the challenge does.
 #
 # **Predict** the winner on each kind, and write it down. Will anything beat the baselines?
 
@@ -678,8 +680,9 @@ confirm(
 )
 confirm(
     all(abs(lead) < 0.05 for lead, _, _ in leads["photos"].values()),
-    "on photos, all six are close.",
+    "on photos, all six AUROCs are close.",
 )
+confirm(leads["noise"]["ODIN"][1] > 0, "on noise, ODIN is clearly ahead of the neighbours.")
 confirm(
     all(-0.05 < leads[kind]["Mahalanobis"][0] < 0 for kind in kinds),
     "on these codes, Mahalanobis distance is a little behind the neighbours on every kind.",
@@ -692,17 +695,20 @@ confirm(
 # %% [markdown]
 # <details><summary>What we saw</summary>
 #
-# **On equal features, training buys little or nothing.** On the photos that we tuned for, all six are
-# close. They part on the kinds that nobody expected, and judged by its worst kind, no trained detector
-# is much better than the neighbours. Mahalanobis distance is a little behind them. Every detector that
-# reads the codes does far better on digits than ODIN, which is near a coin's 0.5.
+# **On equal features, training buys little or nothing.** On the photos that we tuned for, all six
+# AUROCs are close, though the FPRs differ more. They part on the kinds that nobody expected, and
+# judged by its worst kind, no trained detector is much better than the neighbours, and most are
+# worse. Mahalanobis distance is a little behind them. ODIN beats them on noise, but on digits it is
+# near a coin's 0.5, far below every detector that reads the codes.
 #
 # Why does a neural density not win? It is not trained to *detect*. A little mass left between the
-# clusters costs it almost no likelihood, and that is just where the outliers land.
+# clusters costs it almost no likelihood, and that is just where the outliers land. The flow
+# usually chose its longest training, so you may suspect that it needs more. Try 1,500 steps in place of 300.
 #
 # Mind what the intervals cover: other test images, for *these* fitted detectors. Training again
 # with another seed can move the three trained ones by more than their intervals, and change their
-# order.
+# order. And the photos are patches of five photographs, so their intervals cover only more patches of
+# those five.
 #
 # </details>
 #
@@ -744,14 +750,19 @@ confirm(
 confirm(best_first[0] == ("neighbours", "64, scaled"), "with those, the neighbours top the table.")
 confirm(
     mean_area["Mahalanobis", "64, raw"] < mean_area["Mahalanobis", "64, scaled"] - 0.04,
-    "without scaling, Mahalanobis distance loses over 0.04.",
+    "without scaling, Mahalanobis distance loses over 0.04 on average.",
+)
+confirm(
+    max(by_features, key=lambda key: by_features[key][kinds.index("digits")])[1] == "64, raw",
+    "on digits alone, raw features do best.",
 )
 
 # %% [markdown]
 # <details><summary>What we saw</summary>
 #
-# **The features matter as much as the method.** With all 64, scaled, both baselines improve and
-# the neighbours come first. Had we set *those* neighbours against a flow on eight codes, we would have
+# **The features matter as much as the method.** With all 64, scaled, both baselines improve, and by
+# the mean of the three kinds the neighbours come first. Scaling has its price, for raw features catch
+# digits best. Had we set *those* neighbours against a flow on eight codes, we would have
 # credited the method with a lead that came from its features. Still, to take many features with no
 # training is a real advantage. What a density offers in return is that it need not store the training
 # set, or search it.

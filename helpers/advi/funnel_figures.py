@@ -103,7 +103,7 @@ class HandFit(_FitOverTarget):
         self.costly.set_data(*shown[costly].T)
         self.bars.set_data(*histogram_outline(terms.clamp(min=-10), -10, 4, bins=56))
         self.mark.set_xdata([max(elbo.item(), -9.9)] * 2)
-        self.number.set_text(f"ELBO = {elbo:.2f}")
+        self.number.set_text(f"ELBO ≈ {elbo:.2f}")
 
 
 class Optimisation(_FitOverTarget):

@@ -1,5 +1,6 @@
 """Say who won on a table whose density nobody knows, and how far the figures can be trusted."""
 
+import math
 from collections.abc import Mapping
 
 from scipy.stats import sem
@@ -70,4 +71,6 @@ def _error(scores: Tensor) -> float:
 
 
 def _with_error(scores: Tensor, sign: str = "") -> str:
-    return f"{scores.mean():{sign}.2f} ± {_error(scores):.2f}"
+    error = _error(scores)
+    digits = max(2, -math.floor(math.log10(error))) if 0 < error < 1 else 2
+    return f"{scores.mean():{sign}.{digits}f} ± {error:.{digits}f}"
