@@ -49,7 +49,9 @@ def _fit_tll(u: Tensor) -> targets.LogDensity:
 def density(name: str, quick: bool) -> Numbers:
     """Fit one setting with each divergence and each peer; on the toy, also race the official code."""
     setting, score = SETTINGS[name](), _score_of(name)
-    fit_copula = reference("fit_finely" if name == "toy" else "fit_copula", "05_copulas")
+    fit_copula = reference("fit_copula" if name == "Gaussian" else "fit_finely", "05_copulas")
+    if name == "mixture":
+        fit_copula = partial(fit_copula, steps=reference("FINE_STEPS", "05_copulas") // 3)
     u = reference("pseudo_observations")(setting.sample(10_000))
     official, official_seconds = fit_official(setting, 100 if quick else STEPS)
     numbers = {"official seconds": official_seconds}

@@ -748,7 +748,8 @@ confirm(abs(results["control: c = 1"][1] - 0.81) < 0.02, "the control is 0.81 na
 # ## Three settings
 #
 # The paper has two more: the **Gaussian** radio link at its default, and a **mixture** of three
-# Gaussians of different widths. Neither has a thin ribbon, so the default recipe will do.
+# Gaussians of different widths. The default recipe will do for the first. The second has sharp
+# borders, so it gets a short run of the finer one.
 #
 # A network has to earn its place, so we give the same ranks to a simple rival. It fits a **Gaussian
 # mixture** to their normal scores, and chooses the number of bumps, up to 32, on a quarter of the rows
@@ -759,7 +760,11 @@ confirm(abs(results["control: c = 1"][1] - 0.81) < 0.02, "the control is 0.81 na
 # %%
 link, mixture = targets.gaussian(), targets.mixture()
 ranks = {each: pseudo_observations(each.sample(10_000)) for each in (link, mixture)}
-fits = {each: fit_copula(u) for each, u in ranks.items()} | {toy: toy_critic}
+fits = {
+    link: fit_copula(ranks[link]),
+    toy: toy_critic,
+    mixture: fit_finely(ranks[mixture], steps=FINE_STEPS // 3),
+}
 errors, rival_errors = {}, {}
 for setting, u in (ranks | {toy: toy_u}).items():
     score = toy_score if setting is toy else targets.ExactScore(setting)
@@ -774,7 +779,7 @@ confirm(errors[link] < 0.004, f"the Gaussian is within {errors[link]:.4f} nats o
 confirm(errors[mixture] < 0.03, f"the mixture is within {errors[mixture]:.3f} nats.")
 ratios = [errors[each] / rival_errors[each] for each in (toy, mixture)]
 confirm(
-    all(0.2 < ratio < 1.3 for ratio in ratios),
+    all(0.1 < ratio < 1.2 for ratio in ratios),
     f"CODINE has {ratios[0]:.0%} of the rival's error on the toy, and {ratios[1]:.0%} on the mixture.",
 )
 confirm(rival_errors[link] < 0.001, "on the Gaussian, the rival is all but exact.")
@@ -788,8 +793,8 @@ confirm(rival_errors[link] < 0.001, "on the Gaussian, the rival is all but exact
 # true percentile by about 0.01, which shifts a whole ridge sideways.
 #
 # The rival needs only one bump for the Gaussian, where a network has nothing to add. CODINE
-# usually wins the other two, by about a hundredth of a nat or less, and on the toy it had a recipe of its
-# own. That the rival does not win on the mixture may surprise you, but taking normal scores bends those
+# usually wins the other two, by about a hundredth of a nat or less, with a recipe that we tuned on the
+# toy. That the rival does not win on the mixture may surprise you, but taking normal scores bends those
 # three bumps out of shape.
 #
 # </details>

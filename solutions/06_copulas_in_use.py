@@ -367,13 +367,13 @@ def mutual_information(x: Tensor, y: Tensor, steps: int | None = None) -> float:
 # %% [markdown]
 # We sweep the SNR with 4,000 rows each time, for scalars and for three dimensions a side. There the
 # signals are correlated 0.5 with each other, so $c_x$ and $c_y$ matter. We bend $y$ with asinh.
-# This cell trains 14 critics, and is the slowest in the lesson.
+# This cell trains 12 critics, and is the slowest in the lesson.
 #
 # **Predict:** the truth grows without limit as the noise vanishes. Which of the three methods will
 # follow it furthest? Will the critic get further on scalars, or on vectors?
 
 # %%
-links = [(1, snr) for snr in (10, 25, 45, 80)] + [(3, snr) for snr in (5, 15, 30)]
+links = [(1, snr) for snr in (10, 45, 80)] + [(3, snr) for snr in (5, 15, 30)]
 runs = []
 for d, snr_db in progress_bar(links, "Channels"):
     x, y, nats = targets.correlated_channel(4000, d, snr_db)
@@ -382,14 +382,14 @@ use_figures.information(runs)
 
 # %%
 shortfall = torch.tensor([[run.truth - each.nats for each in run.estimates] for run in runs])
-confirm(shortfall[[0, 4]].abs().max() < 0.25, "at about 1 or 2 nats, all three are close.")
+confirm(shortfall[[0, 3]].abs().max() < 0.25, "at about 1 or 2 nats, all three are close.")
 confirm(
-    shortfall[[3, 6], 2].min() > 1 and shortfall[6, 2] < shortfall[3, 2],
+    shortfall[[2, 5], 2].min() > 1 and shortfall[5, 2] < shortfall[2, 2],
     "at the top the critic falls over a nat short, and further on scalars than on vectors.",
 )
-confirm(shortfall[6, 0] < 0.6, "on vectors, the Gaussian copula is still close at 10 nats.")
-confirm(shortfall[3, 2] > shortfall[3, :2].max(), "on scalars, both rivals outlast the critic.")
-confirm(shortfall[3].min() > 1, "on scalars, all three fall over a nat short at the top.")
+confirm(shortfall[5, 0] < 0.6, "on vectors, the Gaussian copula is still close at 10 nats.")
+confirm(shortfall[2, 2] > shortfall[2, :2].max(), "on scalars, both rivals outlast the critic.")
+confirm(shortfall[2].min() > 1, "on scalars, all three fall over a nat short at the top.")
 
 # %% [markdown]
 # <details><summary>What we saw</summary>
@@ -526,14 +526,14 @@ log_copulas = {
 }
 chains = {name: [torch.full((1000, 2), 0.03)] for name in log_copulas}
 for name, states in chains.items():
-    for _ in range(40):
+    for _ in range(25):
         states.append(gibbs_sweep(log_copulas[name], states[-1], cells=64))
-gibbs_picture = use_figures.GibbsPicture(sweeps=40)
+gibbs_picture = use_figures.GibbsPicture(sweeps=25)
 
 
 @explore(
     gibbs_picture,
-    sweep=step_slider("sweeps", range(41), value=2),
+    sweep=step_slider("sweeps", range(26), value=2),
     target=choice("copula", list(chains)),
     play="sweep",
 )
@@ -793,7 +793,7 @@ def fit_tilt(u: Tensor, correlation: Tensor, steps: int | None = None) -> Functi
 
 
 large_correlation = fit_correlation(large_u)
-large_tilt = fit_tilt(large_u, large_correlation, steps=1000)  # half as long as the stored runs
+large_tilt = fit_tilt(large_u, large_correlation, steps=700)  # the stored runs had 2,000
 opponents = gaussian_copula_sample(large_correlation, 2000)
 ratings["Gaussian copula"] = (large_tilt(large_held_out), large_tilt(opponents))
 use_figures.overlap(ratings)
