@@ -15,11 +15,8 @@ from helpers.kit.randomness import sklearn_seed
 SIZES = (1, 2, 4, 8, 16, 32)
 ROWS_A_PARAMETER = 12  # held-out days share spells of weather with the rest, and flatter big fits
 HOPELESS = 8  # stop once this many times the bumps have brought no gain
-THOROUGH = {
-    "reg_covar": 1e-3,
-    "tol": 1e-4,
-    "max_iter": 1000,
-}  # the defaults stop after a few rounds
+# At its default tolerance, scikit-learn stops after a few rounds.
+THOROUGH = {"reg_covar": 1e-3, "tol": 1e-4, "max_iter": 1000}
 
 
 def mixture_copula(u: Tensor, normal_scores: Callable[[Tensor], Tensor]) -> LogDensity:
