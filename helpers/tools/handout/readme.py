@@ -49,10 +49,11 @@ notebook in the *Files* pane first, under its name in `lessons/`.
 
 
 def readme(lessons: list[str], publication: Publication | None) -> str:
-    # With no versions named, pip leaves alone what Colab has.
-    colab = UPLOAD.format(packages=" ".join(map(name_in, needed_by(lessons))))
     if publication and publication.has_badges:
         rows = [f"- {all_lessons()[name].title} {publication.badge(name)}" for name in lessons]
         colab = BADGES + "\n".join(rows)
+    else:
+        # With no versions named, pip leaves alone what Colab has.
+        colab = UPLOAD.format(packages=" ".join(map(name_in, needed_by(lessons))))
     next_lesson = FROM_GIT if publication else FROM_A_ZIP
     return PAGE.format(first=lessons[0], next_lesson=next_lesson, colab=colab)
